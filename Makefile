@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test bench
+
+demo: .venv/has-package
+	$(BIN)/jaxrl-fa demo --figure demo.png
+
+test: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -n 2 -q
+
+bench: .venv/has-bench .venv-statisticalrl/has-package
+	$(BIN)/python benchmarks/learners.py --statisticalrl .venv-statisticalrl/bin/python
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-package: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e ".[$*]"
+	touch $@
+
+# statisticalrl pins its NumPy, so it gets an environment of its own.
+.venv-statisticalrl/has-package:
+	$(PYTHON) -m venv .venv-statisticalrl
+	.venv-statisticalrl/bin/pip install -q statisticalrl==2.2507
+	touch $@

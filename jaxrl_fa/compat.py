@@ -1,0 +1,34 @@
+"""Everything that depends on the version of JAX."""
+
+import functools
+from contextlib import AbstractContextManager
+from typing import Any
+
+import jax
+import jax.experimental
+
+# XLA's defaults hand small reductions to a library whose call costs more than the work, and use half of AVX-512.
+_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_prefer_vector_width": 512}
+
+
+def float64() -> AbstractContextManager[Any]:
+    """A context in which JAX computes in float64. It holds for the calling thread only; enter it outside `jit`."""
+    home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental
+    return home.enable_x64(True)
+
+
+@functools.cache
+def compiler_options() -> dict[str, Any]:
+    """The options for `jax.jit` under which this library's loops run fastest on the default backend."""
+    if jax.default_backend() != "cpu":
+        return {}
+    return {name: value for name, value in _CPU_OPTIONS.items() if _xla_knows(name, value)}
+
+
+def _xla_knows(name: str, value: Any) -> bool:
+    # XLA adds and drops options without notice, and refuses one that it does not know.
+    try:
+        jax.jit(lambda: 0).lower().compile({name: value})
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True

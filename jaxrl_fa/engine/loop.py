@@ -1,0 +1,185 @@
+"""The loop, written for one run and fast under `vmap`.
+
+Each run keeps its own clock. It plays blocks of steps, and pauses when its learner asks for a refresh or a plan.
+The batch serves the paused runs together, once their waiting has cost as much as the service will.
+When a run is served changes nothing in its result.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxrl_fa.engine.preparation import Prepared
+from jaxrl_fa.engine.records import Probe, Statistics
+from jaxrl_fa.engine.sampling import at, bisect
+from jaxrl_fa.engine.streams import Streams, streams, uniforms
+from jaxrl_fa.lanes import any_lane, lane_mean, select, when
+from jaxrl_fa.learners import Learner, Moment, Outcome
+
+PLAYING, TO_REFRESH, TO_PLAN, FINISHED = range(4)
+OK, ILLEGAL_ACTION, NOT_A_NUMBER = range(3)
+STATUS_NAMES = ("ok", "illegal action", "NaN in the learner's memory")
+
+
+class Curves(NamedTuple):
+    """A run's result. Its curves are NaN from where it failed."""
+
+    regret: Array  # [R]
+    gap_regret: Array  # [R]
+    statistics: dict[str, Array]  # [R, ...]
+    plans: Array
+    unsettled_plans: Array
+    status: Array  # an index into STATUS_NAMES
+    memory: Any
+
+
+class Run(NamedTuple):
+    streams: Streams
+    memory: Any
+    state: Array
+    clock: Array  # steps played
+    phase: Array
+    totals: Array  # [2]: regret and gap_regret
+    recorded: Array
+    records: tuple[Array, dict[str, Array]]
+    plans: Array
+    unsettled_plans: Array
+    status: Array
+
+
+def simulate(prepared: Prepared, learner: Learner, key: Array, statistics: Statistics | None = None) -> Curves:
+    """One whole run, as a pure function to `jit` and `vmap`. Call it inside `fa.float64()`.
+
+    `prepared` and `learner` come from `fa.prepare`.
+    """
+    loop = Loop(prepared, learner, statistics or {})
+    return curves(loop.advance(loop.begin(key), jnp.inf))
+
+
+def curves(run: Run) -> Curves:
+    regrets, statistics = run.records
+    return Curves(regrets[..., 0], regrets[..., 1], statistics, run.plans, run.unsettled_plans, run.status, run.memory)
+
+
+class Loop:
+    def __init__(self, prepared: Prepared, learner: Learner, statistics: Statistics) -> None:
+        self.prepared, self.learner = jax.tree.map(jnp.asarray, (prepared, learner))
+        if self.prepared.losses.dtype != jnp.float64 or jnp.zeros(()).dtype != jnp.float64:
+            raise TypeError("Runs compute in float64: call simulate, and any jit around it, inside `with fa.float64():`.")
+        self.view, self.statistics = self.prepared.view, statistics
+
+    def begin(self, key: Array) -> Run:
+        keys = streams(key, self.prepared.identity)
+        zero = jnp.int32(0)
+        state = bisect(lambda s: self.prepared.start[s], self.view.states, uniforms(keys.environment, zero[None])[0])
+        memory = jax.tree.map(jnp.asarray, self.learner.start(self.view, jax.random.fold_in(keys.learner, 0)))
+        run = Run(keys, memory, state, zero, zero, jnp.zeros(2), zero, (zero, {}), zero, zero, zero)
+        shapes = jax.eval_shape(self._measure, run, zero)
+        records = jax.tree.map(lambda one: jnp.full((len(self.prepared.grid), *one.shape), jnp.nan, float), shapes)
+        return run._replace(records=records, phase=self._phase(run))
+
+    def advance(self, run: Run, blocks: Any) -> Run:
+        """Play on, until every run of the batch has finished or about `blocks` blocks are spent."""
+        refresh_cost, plan_cost = self.learner.pause_costs(self.view)
+
+        def until_due(phase: int, cost: float, turn: Callable[[Run, Array], tuple[Run, Array]]) -> Callable[..., Any]:
+            """Repeat `turn` until the runs paused in `phase` have waited `cost` steps a lane, or all have paused."""
+
+            def goes_on(carry: tuple[Run, Array, Array]) -> Array:
+                run, spent, waited = carry
+                return any_lane(run.phase < phase) & (waited < cost) & (spent < blocks)
+
+            def once(carry: tuple[Run, Array, Array]) -> tuple[Run, Array, Array]:
+                run, spent, waited = carry
+                waiting = lane_mean((run.phase == phase).astype(float))
+                run, spent_after = turn(run, spent)
+                return run, spent_after, waited + waiting * (spent_after - spent) * self.prepared.block
+
+            return lambda run, spent: lax.while_loop(goes_on, once, (run, spent, jnp.zeros(())))[:2]
+
+        def then(turn: Callable[..., Any], phase: int, serve: Callable[[Run], Run]) -> Callable[..., Any]:
+            def served(run: Run, spent: Array) -> tuple[Run, Array]:
+                run, spent = turn(run, spent)
+                return when(run.phase == phase, serve, run), spent
+
+            return served
+
+        turn: Callable[..., Any] = lambda run, spent: (self._play_block(run), spent + 1)  # noqa: E731
+        if type(self.learner).refresh is not Learner.refresh:
+            turn = then(until_due(TO_REFRESH, refresh_cost, turn), TO_REFRESH, self._refresh)
+        turn = then(until_due(TO_PLAN, plan_cost, turn), TO_PLAN, self._plan)
+        run, _ = until_due(FINISHED, jnp.inf, turn)(run, jnp.zeros(()))
+        return _failed(run, _holds_nan(run.memory), NOT_A_NUMBER)
+
+    def _play_block(self, run: Run) -> Run:
+        prepared, learner, view = self.prepared, self.learner, self.view
+        pairs = view.states * view.actions
+        stop = at(prepared.grid, run.recorded)
+
+        def play(carry: tuple[Any, Array, Array], inputs: tuple[Array, ...]) -> tuple[Any, Array]:
+            (memory, state, active), (step, uniform, draw) = carry, inputs
+            now = Moment(step, state, active, run.streams.learner, draw)
+            action = learner.act(view, memory, now).astype(jnp.int32)
+            # JAX would clamp an action that is out of range; this row of the losses holds NaN instead.
+            pair = jnp.where((action >= 0) & (action < view.actions), state * view.actions + action, pairs)
+            following = jnp.where(active, prepared.sampler.draw(pair, uniform), state)
+            memory = learner.observe(view, memory, now, Outcome(action, at(view.rewards, state, action), following))
+            after = Moment(step + 1, following, active, run.streams.learner)
+            pauses = learner.wants_refresh(view, memory, after) | learner.wants_plan(view, memory, after)
+            return (memory, following, active & ~pauses & (step < stop)), jnp.where(active, pair, pairs + 1)
+
+        playing = run.phase == PLAYING
+        steps = run.clock + jnp.arange(1, prepared.block + 1, dtype=jnp.int32)
+        inputs = steps, uniforms(run.streams.environment, steps), uniforms(run.streams.draws, steps)
+        (memory, state, _), played = lax.scan(play, (run.memory, run.state, playing), inputs)
+        count = (played <= pairs).sum(dtype=jnp.int32)
+        totals = run.totals + at(prepared.losses, played).sum(axis=0)
+        run = run._replace(memory=memory, state=state, clock=run.clock + count, totals=totals)
+        run = self._record(run, playing & (run.clock == stop), at(played, count - 1) % view.actions)
+        run = run._replace(phase=jnp.where(playing, self._phase(run), run.phase))
+        return _failed(run, jnp.isnan(totals[0]), ILLEGAL_ACTION)
+
+    def _record(self, run: Run, due: Array, action: Array) -> Run:
+        row = jnp.where(due, run.recorded, len(self.prepared.grid))
+        values = self._measure(run, action)
+        records = jax.tree.map(lambda table, value: table.at[row].set(value, mode="drop"), run.records, values)
+        return run._replace(records=records, recorded=run.recorded + due)
+
+    def _measure(self, run: Run, action: Array) -> tuple[Array, dict[str, Array]]:
+        parts = run.plans, self.learner, self.view, run.memory, self.prepared.parameter
+        values = {name: statistic(Probe(run.clock, action, run.state, *parts)) for name, statistic in self.statistics.items()}
+        return run.totals, {name: jnp.asarray(jnp.nan if v is None else v, float) for name, v in values.items()}
+
+    def _refresh(self, run: Run) -> Run:
+        run = run._replace(memory=self.learner.refresh(self.view, run.memory, _now(run, TO_REFRESH)))
+        return run._replace(phase=self._phase(run, refreshed=True))
+
+    def _plan(self, run: Run) -> Run:
+        memory, settled = self.learner.plan(self.view, run.memory, _now(run, TO_PLAN))
+        unsettled = run.unsettled_plans + jnp.logical_not(settled)
+        # A step follows each plan whatever the learner asks, so every run ends.
+        run = run._replace(memory=memory, phase=jnp.int32(PLAYING), plans=run.plans + 1, unsettled_plans=unsettled)
+        return _failed(run, _holds_nan(memory), NOT_A_NUMBER)
+
+    def _phase(self, run: Run, refreshed: bool = False) -> Array:
+        asked = self.view, run.memory, _now(run, run.phase)
+        phase = jnp.where(self.learner.wants_plan(*asked), TO_PLAN, PLAYING)
+        phase = phase if refreshed else jnp.where(self.learner.wants_refresh(*asked), TO_REFRESH, phase)
+        return jnp.where(run.clock == self.view.steps, FINISHED, phase).astype(jnp.int32)
+
+
+def _now(run: Run, phase: int | Array) -> Moment:
+    return Moment(run.clock + 1, run.state, run.phase == phase, run.streams.learner)
+
+
+def _failed(run: Run, failed: Array, status: int) -> Run:
+    ended = run._replace(phase=jnp.int32(FINISHED), status=jnp.int32(status))
+    return select(failed & (run.status == OK), ended, run)
+
+
+def _holds_nan(memory: Any) -> Array:
+    floats = [leaf for leaf in jax.tree.leaves(memory) if jnp.issubdtype(leaf.dtype, jnp.floating)]
+    return jnp.array([jnp.isnan(leaf).any() for leaf in floats], bool).any()

@@ -1,0 +1,1 @@
+"""Online estimators and their confidence radii, for one run."""

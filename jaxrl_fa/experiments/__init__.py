@@ -1,0 +1,1 @@
+"""The host side: chunks of runs, threads, progress and results."""

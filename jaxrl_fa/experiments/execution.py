@@ -1,0 +1,82 @@
+"""Run chunks on a thread for each core, in short calls between which progress shows and Ctrl-C is heard."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxrl_fa import compat
+from jaxrl_fa.engine.loop import FINISHED, Curves, curves
+from jaxrl_fa.experiments.chunks import Case, Chunk, program
+
+_CALL_SECONDS = 0.25
+
+
+class Timing(NamedTuple):
+    compile_seconds: float
+    compute_seconds: float
+
+
+class Job(NamedTuple):
+    """One learner's runs."""
+
+    cases: Sequence[Case]
+    seed: int
+    numbers: np.ndarray
+    keep_memory: bool
+    on_steps: Callable[[int], object]
+
+
+def execute(job: Job, chunks: Sequence[Chunk]) -> tuple[list[Curves], Timing]:
+    """The result of each chunk, as NumPy arrays over its real lanes."""
+    started = time.perf_counter()
+    misses = program.cache_info().misses
+    with compat.float64():
+        for layout in dict.fromkeys(chunk.layout for chunk in chunks):
+            program(layout)
+    compiled = time.perf_counter()
+    stop = threading.Event()
+    with ThreadPoolExecutor(_threads()) as pool:
+        futures = [pool.submit(_run_chunk, job, chunk, stop) for chunk in chunks]
+        try:
+            for future in as_completed(futures):
+                future.result()
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+    compile_seconds = compiled - started if program.cache_info().misses > misses else 0.0
+    return [future.result() for future in futures], Timing(compile_seconds, time.perf_counter() - compiled)
+
+
+def _run_chunk(job: Job, chunk: Chunk, stop: threading.Event) -> Curves:
+    layout, real = chunk.layout, len(chunk.lanes)
+    members, positions = np.array([*chunk.lanes, *[chunk.lanes[0]] * (layout.width - real)]).T
+    case = job.cases[members[0]]
+    steps = int(case.prepared.view.steps)
+    if layout.mixed:
+        case = jax.tree.map(lambda *leaves: np.stack(leaves), *(job.cases[member] for member in members))
+    with compat.float64():
+        compiled = program(layout)
+        case = jax.device_put(case)
+        runs = compiled.begin(case, np.uint32(job.seed), job.numbers[positions], np.arange(layout.width) < real)
+        blocks, reported = 4.0, 0
+        while reported < real * steps and not stop.is_set():
+            started = time.perf_counter()
+            runs = compiled.advance(case, runs, np.float64(blocks))
+            played = np.where(np.asarray(runs.phase) == FINISHED, steps, np.asarray(runs.clock))[:real].sum(dtype=int)
+            job.on_steps(int(played) - reported)
+            reported = int(played)
+            blocks = max(1.0, blocks * min(8.0, _CALL_SECONDS / (time.perf_counter() - started)))
+        result = curves(runs if job.keep_memory else runs._replace(memory=None))
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[:real], result)
+
+
+def _threads() -> int:
+    if jax.default_backend() != "cpu":
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

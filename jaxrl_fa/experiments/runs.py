@@ -1,0 +1,134 @@
+"""`fa.run`: every learner on every instance, for many seeds."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+import xarray as xr
+from tqdm.auto import tqdm
+
+from jaxrl_fa import compat
+from jaxrl_fa.arguments import one_of, whole_number
+from jaxrl_fa.engine.preparation import MAX_STEPS, check_learner, prepare_case
+from jaxrl_fa.engine.records import Statistics, record_grid
+from jaxrl_fa.experiments import results
+from jaxrl_fa.experiments.chunks import Case, as_arrays, cut
+from jaxrl_fa.experiments.execution import Job, execute
+from jaxrl_fa.learners import Learner
+from jaxrl_fa.learners.bounds import Truth
+from jaxrl_fa.models import MDP, Setting
+from jaxrl_fa.models.base import check_model
+from jaxrl_fa.models.checks import MAX_ENTRIES
+from jaxrl_fa.models.settings import check_setting
+
+MAX_SEED = 2**32 - 1
+MAX_SEEDS = 10_000_000
+
+Item = TypeVar("Item")
+
+
+def run(
+    mdps: MDP | Iterable[MDP] | Mapping[str, MDP],
+    learners: Learner | Iterable[Learner] | Mapping[str, Learner],
+    *,
+    steps: int = 10_000,
+    seeds: int | Iterable[int] = 128,
+    setting: Setting | None = None,
+    seed: int = 0,
+    known_successors: bool = False,
+    record: Any = None,
+    statistics: Statistics | None = None,
+    final_state: bool = False,
+    width: int | None = None,
+    on_failure: str = "raise",
+    progress: bool = True,
+) -> xr.Dataset:
+    """Run each learner on each model, and return `regret` and `gap_regret` over (learner, instance, seed, step).
+
+    Args:
+        mdps, learners: one, a list, or a dict that names them.
+        steps: T, the length of each run.
+        seeds: a count, or the seed numbers. A run depends on its number and on `seed`, not on the other runs.
+        setting: average reward by default.
+        known_successors: tell the tabular learners which states can follow each pair.
+        record: a number of evenly spaced points, or the steps themselves.
+        statistics: names and pure functions of a `Probe`, recorded beside the regret.
+        final_state: also return each run's last memory, in variables named `final_*`.
+        width: how many runs share a compiled call. Pass a result's own to repeat it bit for bit.
+        on_failure: "raise", or "keep" to get failed runs with their `status` and NaN in their curves.
+    """
+    truths = {name: Truth(mdp) for name, mdp in _named("mdps", mdps, check_model).items()}
+    named = _named("learners", learners, check_learner)
+    grid = record_grid(record, whole_number("steps", steps, most=MAX_STEPS))
+    numbers, seed, setting = _seed_numbers(seeds), whole_number("seed", seed, 0, MAX_SEED), check_setting(setting)
+    statistics = results.check_statistics(statistics)
+    width = None if width is None else whole_number("width", width, most=2**20)
+    one_of("on_failure", on_failure, ("raise", "keep"))
+    runs = len(named) * len(truths) * len(numbers)
+    if runs * len(grid) > MAX_ENTRIES:
+        raise ValueError(
+            f"{runs:,} runs with {len(grid):,} recorded steps pass the limit of {MAX_ENTRIES:,} points; "
+            "lower record or seeds."
+        )
+
+    # Every case is prepared first, so that a mistake shows before any time is spent.
+    prepared = {
+        label: [_prepare(label, name, truth, learner, grid, setting, known_successors) for name, truth in truths.items()]
+        for label, learner in named.items()
+    }
+    finished = {}
+    with tqdm(total=runs * int(grid[-1]), unit=" steps", unit_scale=True, disable=not progress) as bar:
+        for label, parts in prepared.items():
+            bar.set_description(label)
+            models, resolved, told = zip(*parts, strict=True)
+            cases = [as_arrays(case) for case in map(Case, models, resolved)]
+            with compat.float64():
+                chunks = list(cut(cases, len(numbers), statistics, width))
+            curves, timing = execute(Job(cases, seed, numbers, final_state, bar.update), chunks)
+            finished[label] = results.Finished(resolved, told, chunks, curves, timing)
+
+    facts = {name: {"model": repr(t.mdp), "gain": t.oracle.gain, "span": t.oracle.span} for name, t in truths.items()}
+    attributes = {"setting": repr(setting), "base_seed": seed, "known_successors": int(known_successors)}
+    result = results.dataset(finished, facts, numbers, grid, attributes)
+    if on_failure == "raise" and (failures := results.failures(result)):
+        raise RuntimeError(f'{failures} Pass on_failure="keep" to look at them.')
+    return result
+
+
+def _prepare(label: str, instance: str, *arguments: Any) -> tuple[Any, ...]:
+    try:
+        return prepare_case(*arguments)
+    except ValueError as error:
+        raise ValueError(f"{label} on {instance}: {error}") from None
+
+
+def _named(argument: str, given: Any, check: Callable[[str, object], Item]) -> dict[str, Item]:
+    """Items by name. Unnamed ones go by their repr, numbered where that is shared."""
+    if isinstance(given, Mapping):
+        items = [check(f"{argument}[{name!r}]", item) for name, item in given.items()]
+        names = list(map(str, given))
+        if len(set(names)) < len(names):
+            raise ValueError(f"Two keys of {argument} read the same as text; rename one.")
+    else:
+        several = isinstance(given, Iterable) and not isinstance(given, str)
+        items = [check(f"{argument}[{i}]", x) for i, x in enumerate(given)] if several else [check(argument, given)]
+        names = [repr(item).removesuffix("()") for item in items]
+        counts = Counter(names)
+        names = [name if counts[name] == 1 else f"{name} {index}" for index, name in enumerate(names)]
+    if not items:
+        raise ValueError(f"{argument} is empty; pass at least one.")
+    return dict(zip(names, items, strict=True))
+
+
+def _seed_numbers(seeds: Any) -> np.ndarray:
+    if not isinstance(seeds, Iterable):
+        return np.arange(whole_number("seeds", seeds, most=MAX_SEEDS), dtype=np.uint32)
+    listed = np.asarray(seeds).tolist() if hasattr(seeds, "__array__") else seeds
+    numbers = [whole_number(f"seeds[{i}]", number, 0, MAX_SEED) for i, number in enumerate(listed)]
+    if not numbers:
+        raise ValueError("seeds is empty; pass a count or at least one seed number.")
+    number, times = Counter(numbers).most_common(1)[0]
+    if times > 1:
+        raise ValueError(f"seeds lists {number} more than once, which would count one run twice; list it once.")
+    return np.array(numbers, np.uint32)

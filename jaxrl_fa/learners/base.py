@@ -1,0 +1,145 @@
+"""The interface between a learner and the engine."""
+
+import dataclasses
+import math
+from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl_fa.arguments import one_of, real_number
+from jaxrl_fa.learners.bounds import Bounds
+from jaxrl_fa.learners.view import View
+from jaxrl_fa.models import AverageReward
+
+Number = Any  # a float for the user, None until `resolve` fills it in, an array under `jit`
+
+
+class Moment(NamedTuple):
+    """Where a run stands."""
+
+    step: Array  # t, the step to play, from 1
+    state: Array  # s_t
+    active: Array  # false while this run waits for others in its batch; the engine then ignores it
+    stream: Array  # the learner's own random key
+    draw: Any = None  # in `act` and `observe`, a uniform number of this step that costs less than `key`
+
+    @property
+    def key(self) -> Array:
+        """A random key that depends on the run and the step alone."""
+        return jax.random.fold_in(self.stream, self.step)
+
+
+class Outcome(NamedTuple):
+    """What a step brought."""
+
+    action: Array
+    reward: Array
+    next_state: Array
+
+
+def number(default: float | None, low: float = 0.0, high: float = math.inf, ends: str = "[)") -> Number:
+    """A numeric parameter that must lie between `low` and `high`; `ends` are the interval's brackets."""
+    return dataclasses.field(default=default, metadata={"interval": (low, high, ends)})
+
+
+def option(*choices: Any) -> Any:
+    """A parameter that selects a structure. The first choice is the default."""
+    return dataclasses.field(default=choices[0], metadata={"choices": choices})
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class Learner:
+    """A learning algorithm, written for one run as pure methods over a pytree of its own, its memory.
+
+    A subclass is a frozen dataclass and a pytree. Fields whose default is a bool or a string are static; the others
+    are leaves, so changing them compiles nothing.
+    """
+
+    model_class: ClassVar[str | None] = None  # which view it gets: "tabular", "linear", "mixture", "mnl" or none
+    settings: ClassVar[tuple[type, ...]] = (AverageReward,)
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, kw_only=True, repr=False)(cls)
+        fields = _fields(cls)
+        static = [field.name for field in fields if isinstance(field.default, bool | str)]
+        leaves = [field.name for field in fields if field.name not in static]
+
+        def flatten(learner: Learner) -> tuple[list[Any], tuple[Any, ...]]:
+            return [getattr(learner, name) for name in leaves], tuple(getattr(learner, name) for name in static)
+
+        def unflatten(options: tuple[Any, ...], numbers: Any) -> Learner:
+            # JAX rebuilds pytrees around placeholders, which must not be checked.
+            learner = object.__new__(cls)
+            vars(learner).update(zip(static + leaves, (*options, *numbers), strict=True))
+            return learner
+
+        jax.tree_util.register_pytree_node(cls, flatten, unflatten)
+
+    def __post_init__(self) -> None:
+        for field in _fields(self):
+            value, name = getattr(self, field.name), f"{field.name} of {type(self).__name__}"
+            if "choices" in field.metadata:
+                one_of(name, value, field.metadata["choices"])
+            elif "interval" in field.metadata and value is not field.default and not isinstance(value, jax.core.Tracer):
+                scalar = value.item() if getattr(value, "shape", None) == () else value
+                object.__setattr__(self, field.name, real_number(name, scalar, *field.metadata["interval"]))
+
+    def __repr__(self) -> str:
+        values = ((field, getattr(self, field.name)) for field in _fields(self))
+        given = (f"{field.name}={value!r}" for field, value in values if repr(value) != repr(field.default))
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other parameters."""
+        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+
+    def with_defaults(self, **defaults: Any) -> Self:
+        """A copy in which the named parameters take these values if they are `None`."""
+        return self.replace(**{name: value for name, value in defaults.items() if getattr(self, name) is None})
+
+    def parameters(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in _fields(self)}
+
+    def resolve(self, view: View, bounds: Bounds) -> Self:
+        """On the host, before a run: fill in the parameters that depend on the instance or on T."""
+        return self
+
+    def start(self, view: View, key: Array) -> Any:
+        """The memory before the first step."""
+        return ()
+
+    def act(self, view: View, memory: Any, now: Moment) -> Array:
+        raise NotImplementedError(f"{type(self).__name__} must define act.")
+
+    def observe(self, view: View, memory: Any, now: Moment, outcome: Outcome) -> Any:
+        """The memory after a step. It must stay as it is unless `now.active`: give the update weight 0."""
+        return memory
+
+    def wants_plan(self, view: View, memory: Any, now: Moment) -> Array:
+        """Whether to call `plan` before this step. Asked before every step, so it must be cheap."""
+        return jnp.bool_(False)
+
+    def plan(self, view: View, memory: Any, now: Moment) -> tuple[Any, Array]:
+        """The memory with a new plan, and whether its iteration settled."""
+        return memory, jnp.bool_(True)
+
+    def wants_refresh(self, view: View, memory: Any, now: Moment) -> Array:
+        """Whether to call `refresh`: upkeep that is too costly for every step, and is not counted as a plan."""
+        return jnp.bool_(False)
+
+    def refresh(self, view: View, memory: Any, now: Moment) -> Any:
+        return memory
+
+    def pause_costs(self, view: View) -> tuple[float, float]:
+        """Roughly what a refresh and a plan cost, in steps. It sets how long a run waits for others, and no result."""
+        return 100.0, 1000.0
+
+    def estimate(self, view: View, memory: Any) -> Array | None:
+        """The estimate of the model's θ, μ or P, in the user's units."""
+        return None
+
+
+def _fields(learner: Any) -> tuple[dataclasses.Field[Any], ...]:
+    return dataclasses.fields(learner)

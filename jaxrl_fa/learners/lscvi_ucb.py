@@ -1,0 +1,178 @@
+"""γ-LSCVI-UCB: Hong, Chae, Zhang, Lee and Tewari, AISTATS 2025."""
+
+import math
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Float, Int
+
+from jaxrl_fa.estimation import design
+from jaxrl_fa.lanes import any_lane, when
+from jaxrl_fa.learners.base import Moment, Number, Outcome, number
+from jaxrl_fa.learners.bounds import Bounds
+from jaxrl_fa.learners.optimist import Optimist, sweep_limit
+from jaxrl_fa.learners.view import View
+from jaxrl_fa.planning.optimistic import clip_span, greedy, priorities
+
+
+class Plan(NamedTuple):
+    """The regression as it stood at the last doubling. Sweep n of it gives Q for step T + 1 - n."""
+
+    weights: Float[Array, "S d"]  # (Λ⁻¹ C)ᵀ, so that w = (V - m) @ weights
+    paid: Float[Array, "A S"]  # r + γ β ‖φ‖
+    ties: Float[Array, "A S"]
+
+
+class Window(NamedTuple):
+    """The policies of sweeps `top`, `top` - 1, ..., `bottom`. The first also serves the steps before its own."""
+
+    policies: Int[Array, "rows S"]
+    top: Int[Array, ""]
+    bottom: Int[Array, ""]
+
+
+class Memory(NamedTuple):
+    design: design.Design
+    arrivals: Float[Array, "S d"]  # Cᵀ: row s' sums the features of the steps that led to s'
+    plan: Plan
+    window: Window
+
+
+class LSCVIUCB(Optimist):
+    """γ-LSCVI-UCB: clipped least-squares value iteration for linear MDPs. Regret Õ(sp d^1.5 √T).
+
+    The paper plans anew for every remaining step. By default the sweeps stop once they settle, and only the last
+    steps get plans of their own; `variant="paper"` runs every sweep.
+
+    Attributes:
+        span: a bound on the span of the optimal bias, in reward units; values are clipped to H = 2 span.
+        radius: β / H.
+        regularization: λ, for features of norm at most 1.
+        gamma: by default 1 - sqrt(log T / T).
+        tolerance: the sweeps have settled when the change in V has a span below this, and min V is not rising.
+    """
+
+    model_class = "linear"
+    span: Number = number(None)
+    regularization: Number = number(None, ends="()")
+    gamma: Number = number(None, 0, 1)
+    tolerance: Number = number(1e-6)
+
+    def resolve(self, view: View, bounds: Bounds) -> Self:
+        steps = max(int(view.steps), 2)
+        learner = self.with_radius(0.1).with_defaults(
+            span=bounds.span, regularization=1.0 if self.theory else 0.01, gamma=1 - math.sqrt(math.log(steps) / steps)
+        )
+        return learner.with_defaults(max_sweeps=steps if self.variant == "paper" else sweep_limit(learner.gamma, view))
+
+    def start(self, view: View, key: Array) -> Memory:
+        ties = priorities(key, view.planning_rewards.shape)
+        rows = 1024 if self.variant == "paper" else 64
+        # Until the first doubling Q is Vmax everywhere: all allowed actions tie.
+        policy = greedy(jnp.where(view.allowed.T, ties, -1.0)).astype(np.min_scalar_type(view.actions))
+        window = Window(jnp.tile(policy, (rows, 1)), jnp.int32(1), jnp.int32(1))
+        arrivals = jnp.zeros((view.states, view.dim))
+        plan = Plan(arrivals, view.planning_rewards, ties)
+        return Memory(design.empty(_by_pair(view), self.regularization), arrivals, plan, window)
+
+    def act(self, view: View, memory: Memory, now: Moment) -> Array:
+        window = memory.window
+        return window.policies[jnp.maximum(window.top - _steps_left(view, now), 0), now.state]
+
+    def observe(self, view: View, memory: Memory, now: Moment, outcome: Outcome) -> Memory:
+        pair = outcome.action * view.states + now.state
+        feature = now.active * view.features[now.state, outcome.action]
+        return memory._replace(
+            design=design.count(memory.design, pair, now.active),
+            arrivals=memory.arrivals.at[outcome.next_state].add(feature),
+        )
+
+    def wants_refresh(self, view: View, memory: Memory, now: Moment) -> Array:
+        return memory.design.may_have_doubled | (_steps_left(view, now) < memory.window.bottom)
+
+    def refresh(self, view: View, memory: Memory, now: Moment) -> Memory:
+        rebuilt = design.rebuild(memory.design, _by_pair(view), self.regularization)
+        left = _steps_left(view, now)
+        spent = now.active & (left < memory.window.bottom) & ~rebuilt.has_doubled
+        window = when(spent, lambda old: self._window(view, memory.plan, old, left, spent), memory.window)
+        return memory._replace(design=rebuilt, window=window)
+
+    def wants_plan(self, view: View, memory: Memory, now: Moment) -> Array:
+        return memory.design.has_doubled
+
+    def plan(self, view: View, memory: Memory, now: Moment) -> tuple[Memory, Array]:
+        root, norms = memory.design.root, jnp.sqrt(memory.design.squared_norms).reshape(view.actions, view.states)
+        paid = view.planning_rewards + self.gamma * self._beta(view) * norms
+        plan = Plan(memory.arrivals @ root @ root.T, paid, priorities(now.key, paid.shape))
+        left = _steps_left(view, now)
+
+        def sweep(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+            _, before, count, _ = carry
+            after = self._values(view, self._q(view, plan, before))
+            # V may still rise into the cap Vmax, which changes its shape.
+            settled = (jnp.ptp(after - before) < self.tolerance) & (after.min() <= before.min())
+            return before, after, count + 1, settled & (self.variant != "paper")
+
+        def goes_on(carry: tuple[Array, ...]) -> Array:
+            *_, count, settled = carry
+            return now.active & ~settled & (count < jnp.minimum(left, self.max_sweeps))
+
+        highest = self._highest(view)
+        before, _, count, settled = lax.while_loop(goes_on, sweep, (highest, highest, jnp.int32(0), jnp.bool_(False)))
+        policies = memory.window.policies
+        policy = greedy(self._q(view, plan, before), plan.ties).astype(policies.dtype)
+        window = Window(policies.at[0].set(policy), count, count)
+        return Memory(design.mark(memory.design), memory.arrivals, plan, window), settled | (count == left)
+
+    def pause_costs(self, view: View) -> tuple[float, float]:
+        work = view.states * view.actions * view.dim
+        return 30 + work * view.dim / 200, 100 + work / 2
+
+    def estimate(self, view: View, memory: Memory) -> Array:
+        root = design.rebuild(memory.design, _by_pair(view), self.regularization).root
+        return root @ (memory.arrivals @ root).T / view.feature_scale
+
+    def _beta(self, view: View) -> Array:
+        if self.theory:
+            radius = view.dim * jnp.sqrt(jnp.log(view.dim * (view.steps / self.failure_probability)))
+        return self.bonus * self._width(view) * (radius if self.theory else self.radius)
+
+    def _width(self, view: View) -> Array:
+        return 2 * self.span / view.reward_scale
+
+    def _highest(self, view: View) -> Array:
+        return jnp.full(view.states, 1 / (1 - self.gamma), float)
+
+    def _q(self, view: View, plan: Plan, values: Array) -> Float[Array, "A S"]:
+        """Q before its cap. Its best action is a best action of the capped Q, and breaks that one's ties."""
+        least = values.min()
+        ahead = _by_pair(view) @ ((values - least) @ plan.weights)
+        return plan.paid + self.gamma * (ahead.reshape(plan.paid.shape) + least)
+
+    def _values(self, view: View, q: Array) -> Array:
+        return clip_span(jnp.minimum(q.max(axis=0), self._highest(view)), self._width(view))
+
+    def _window(self, view: View, plan: Plan, old: Window, top: Array, active: Array) -> Window:
+        """Run the plan's first `top` sweeps again, and keep the policies of the last of them."""
+        rows = len(old.policies)
+
+        def sweep(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+            count, values, policies = carry
+            q = self._q(view, plan, values)
+            row = jnp.where(count <= top, top - count, rows)
+            policy = greedy(q, plan.ties).astype(policies.dtype)
+            return count + 1, self._values(view, q), policies.at[row].set(policy, mode="drop")
+
+        first = jnp.int32(1), self._highest(view), old.policies
+        *_, policies = lax.while_loop(lambda carry: any_lane(active & (carry[0] <= top)), sweep, first)
+        return Window(policies, top, top - rows + 1)
+
+
+def _by_pair(view: View) -> Float[Array, "pairs d"]:
+    return view.features.swapaxes(0, 1).reshape(-1, view.dim)
+
+
+def _steps_left(view: View, now: Moment) -> Array:
+    return view.steps - now.step + 1

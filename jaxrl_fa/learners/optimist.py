@@ -1,0 +1,54 @@
+"""What the optimistic learners share."""
+
+import math
+from typing import Self
+
+from jaxrl_fa.learners.base import Learner, Number, number, option
+from jaxrl_fa.learners.view import View
+
+# With a span of 0 every formula still holds for this width, and none divides by 0.
+LEAST_WIDTH = 1e-6
+
+
+class Optimist(Learner):
+    """A learner that plans with a confidence radius.
+
+    Attributes:
+        bonus: multiplies every radius; 0 is greedy play.
+        theory: take the theorem's constants. They learn nothing at any T that one can run. The default constants
+            learn, and have no guarantee.
+        variant: "paper" restores the paper's structure wherever the default departs from it, whatever the radius.
+        radius: the practical radius, in place of its default.
+        failure_probability: of the theorem's confidence sets.
+        max_sweeps: a plan that has not settled by then plays its last sweep, and is counted in `unsettled_plans`.
+    """
+
+    bonus: Number = number(1.0)
+    theory: bool = option(False, True)
+    variant: str = option("default", "paper")
+    radius: Number = number(None)
+    failure_probability: Number = number(0.05, 0, 1, "()")
+    max_sweeps: Number = number(None, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.theory and self.radius is not None:
+            raise ValueError("radius and theory=True both set the radius; pass one, or scale the theorem's by bonus.")
+
+    def with_radius(self, practical: float) -> Self:
+        return self if self.theory else self.with_defaults(radius=practical)
+
+
+def discount(dim: int, scale: float, view: View) -> float:
+    """γ = 1 - sqrt(d / (scale T)), and 0 where T is too small for that."""
+    return max(0.0, 1 - math.sqrt(dim / (max(scale, LEAST_WIDTH) * int(view.steps))))
+
+
+def sweep_limit(gamma: float, view: View) -> int:
+    """⌈log T / (1 - γ)⌉: after so many sweeps the start has weight at most 1 / T."""
+    return max(1, math.ceil(math.log(view.steps) / (1 - gamma)))
+
+
+def sweep_tolerance(view: View) -> float:
+    """A span residual that adds at most √T / 10 to the regret."""
+    return 0.1 / math.sqrt(view.steps)

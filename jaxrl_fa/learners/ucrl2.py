@@ -1,0 +1,87 @@
+"""UCRL2: Jaksch, Ortner and Auer, JMLR 2010."""
+
+import math
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Int
+
+from jaxrl_fa.learners.base import Moment, Outcome
+from jaxrl_fa.learners.bounds import Bounds
+from jaxrl_fa.learners.optimist import Optimist
+from jaxrl_fa.learners.view import View
+from jaxrl_fa.planning.optimistic import best_mean_in_l1_ball, greedy, iterate, priorities, successor_values
+
+
+class Memory(NamedTuple):
+    counts: Int[Array, "U A S"]
+    visits_left: Int[Array, " S"]  # of each state's action, in this episode
+    policy: Int[Array, " S"]
+
+
+class UCRL2(Optimist):
+    """UCRL2: extended value iteration over L1 balls, for tabular models. Regret Õ(D S sqrt(A T)).
+
+    Attributes:
+        radius: c in the L1 radius c sqrt(U / n), with U the number of states, or of successors where they are told.
+            The theorem has c = sqrt(14 log(2 A t / p)).
+    """
+
+    model_class = "tabular"
+
+    def resolve(self, view: View, bounds: Bounds) -> Self:
+        return self.with_radius(1.0).with_defaults(max_sweeps=1000 + 10 * math.isqrt(int(view.steps)))
+
+    def start(self, view: View, key: Array) -> Memory:
+        nothing = jnp.zeros(view.states, jnp.int32)
+        return Memory(jnp.zeros(_candidates(view).shape, jnp.int32), nothing, nothing)
+
+    def act(self, view: View, memory: Memory, now: Moment) -> Array:
+        return memory.policy[now.state]
+
+    def observe(self, view: View, memory: Memory, now: Moment, outcome: Outcome) -> Memory:
+        slot = outcome.next_state
+        if view.successors is not None:
+            slot = jnp.argmax(view.successors[now.state, outcome.action] == slot)
+        one = now.active.astype(jnp.int32)
+        counts = memory.counts.at[slot, outcome.action, now.state].add(one)
+        return Memory(counts, memory.visits_left.at[now.state].subtract(one), memory.policy)
+
+    def wants_plan(self, view: View, memory: Memory, now: Moment) -> Array:
+        return memory.visits_left[now.state] == 0
+
+    def plan(self, view: View, memory: Memory, now: Moment) -> tuple[Memory, Array]:
+        visits = jnp.maximum(memory.counts.sum(axis=0, dtype=jnp.int32), 1)
+        t = now.step.astype(float)
+        scale = jnp.sqrt(14 * jnp.log(2 * view.actions * t / self.failure_probability)) if self.theory else self.radius
+        radius = self.bonus * scale * jnp.sqrt(_candidates(view).sum(axis=0, dtype=float) / visits)
+        probabilities, rewards = _frequencies(view, memory), view.planning_rewards
+
+        def backup(values: Array) -> Array:
+            return rewards + best_mean_in_l1_ball(probabilities, successor_values(values, view.successors), radius)
+
+        def sweep(values: Array) -> Array:
+            return backup(values).max(axis=0)
+
+        values, settled = iterate(sweep, jnp.zeros(view.states), t**-0.5, self.max_sweeps, now.active)
+        policy = greedy(backup(values), priorities(now.key, rewards.shape))
+        return Memory(memory.counts, visits[policy, jnp.arange(view.states)], policy), settled
+
+    def pause_costs(self, view: View) -> tuple[float, float]:
+        return 0.0, 100.0 + 4 * _candidates(view).size
+
+    def estimate(self, view: View, memory: Memory) -> Array:
+        return _frequencies(view, memory).T
+
+
+def _candidates(view: View) -> Array:
+    if view.successors is None:
+        return jnp.ones((view.states, view.actions, view.states), bool)
+    return view.successors.T >= 0
+
+
+def _frequencies(view: View, memory: Memory) -> Array:
+    """P̂, uniform over the candidates of a pair that was never played."""
+    weights = jnp.where(memory.counts.any(axis=0), memory.counts, _candidates(view)).astype(float)
+    return weights / jnp.maximum(weights.sum(axis=0), 1.0)

@@ -1,0 +1,123 @@
+"""What a learner is told about a model. Nothing here holds the true kernel or parameter."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrl_fa.models import MDP, to_linear, to_mixture, to_mnl
+from jaxrl_fa.models.checks import within_limit
+from jaxrl_fa.models.classes import SuccessorFeatureMDP
+from jaxrl_fa.models.convert import support
+from jaxrl_fa.planning.oracle import reward_range
+
+# Directions in which the row sums vary by less than this are rounding error, which would give the parameter away.
+_RANK_TOLERANCE = 1e-4
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class View:
+    """Rewards lie in [0, 1] here, and features are divided by `feature_scale`:
+
+    - linear: the longest φ(s, a) has norm 1;
+    - mixture: ‖Σ φ(s, a, s') F(s')‖ ≤ 1 for every F with values in [0, 1];
+    - MNL: the first successor's feature is subtracted from each pair's, and the longest then has norm 1.
+    """
+
+    steps: Any  # T
+    allowed: Any  # [S, A]
+    rewards: Any  # [S, A]
+    reward_scale: Any  # the user's reward units in one unit here
+    features: Any = None  # [S, A, d] or [S, A, U, d]
+    feature_scale: Any = None
+    successors: Any = None  # [S, A, U], padded at the end with -1; None if every state is a candidate
+    row_sums: Any = None  # mixtures: ([m, d], [m]), the equations on θ that make every row sum to 1
+    optimal_policy: Any = None  # [S], for the yardstick alone
+
+    @property
+    def states(self) -> int:
+        return self.allowed.shape[0]
+
+    @property
+    def actions(self) -> int:
+        return self.allowed.shape[1]
+
+    @property
+    def dim(self) -> int:
+        return self.features.shape[-1]
+
+    @property
+    def planning_rewards(self) -> Array:
+        """The rewards as [A, S], with -inf where an action is not allowed."""
+        return jnp.where(self.allowed, self.rewards, -jnp.inf).T
+
+
+class Viewed(NamedTuple):
+    view: View
+    parameter: np.ndarray | None  # the true θ, μ or P, in the user's units: for bounds and diagnostics
+    told: str
+
+
+def make_view(mdp: MDP, model_class: str | None, steps: int, known_successors: bool) -> Viewed:
+    """The model as a learner for `model_class` sees it. A model of another class gets one-hot features."""
+    lowest, width = reward_range(mdp)
+    view = View(np.int32(steps), mdp.allowed, np.where(mdp.allowed, (mdp.rewards - lowest) / width, 0.0), width)
+    features = "features" if model_class == mdp.model_class else "one-hot features"
+    match model_class:
+        case "tabular" if known_successors:
+            kernel = support(mdp)
+            viewed = Viewed(dataclasses.replace(view, successors=kernel.successors), kernel.probabilities, "successors")
+        case "tabular":
+            within_limit("A tabular learner's counts", mdp.states, mdp.actions, mdp.states)
+            viewed = Viewed(view, mdp.kernel.dense(), "")
+        case "linear":
+            linear = to_linear(mdp)
+            viewed = Viewed(_scaled(view, linear.features, linear.features), linear.mu, features)
+        case "mixture":
+            mixture = to_mixture(mdp)
+            successors = "" if mixture.successors is None else ", successors"
+            viewed = Viewed(_mixture_view(view, mixture), mixture.theta, features + successors)
+        case "mnl":
+            mnl = to_mnl(mdp)
+            viewed = Viewed(_mnl_view(view, mnl), mnl.theta, features + ", successors")
+        case _:
+            viewed = Viewed(view, None, "")
+    return viewed._replace(told=", ".join(filter(None, ["rewards", viewed.told])))
+
+
+def _mixture_view(view: View, mdp: SuccessorFeatureMDP) -> View:
+    features, successors = _padded_last(mdp)
+    reach = np.maximum(np.maximum(features, 0).sum(axis=2), np.maximum(-features, 0).sum(axis=2))
+    view = _scaled(view, features, reach)
+    sums = view.features.sum(axis=2)[mdp.allowed]
+    left, singular, normals = np.linalg.svd(sums, full_matrices=False)
+    kept = singular > _RANK_TOLERANCE * singular[0]
+    row_sums = normals[kept], left[:, kept].sum(axis=0) / singular[kept]
+    return dataclasses.replace(view, successors=successors, row_sums=row_sums)
+
+
+def _mnl_view(view: View, mdp: SuccessorFeatureMDP) -> View:
+    features, successors = _padded_last(mdp)
+    if successors.shape[-1] == 1:
+        features = np.concatenate([features, np.zeros_like(features)], axis=2)
+        successors = np.concatenate([successors, np.full_like(successors, -1)], axis=2)
+    features = (features - features[:, :, :1]) * (successors >= 0)[..., None]
+    return dataclasses.replace(_scaled(view, features, features), successors=successors)
+
+
+def _padded_last(mdp: SuccessorFeatureMDP) -> tuple[np.ndarray, np.ndarray]:
+    if mdp.successors is None:
+        return mdp.features, np.tile(np.arange(mdp.states, dtype=np.int32), (mdp.states, mdp.actions, 1))
+    order = np.argsort(mdp.successors < 0, axis=-1, kind="stable")
+    successors = np.take_along_axis(mdp.successors, order, 2)
+    successors[~mdp.allowed, 0] = 0
+    return np.take_along_axis(mdp.features, order[..., None], 2), successors
+
+
+def _scaled(view: View, features: np.ndarray, longest_of: np.ndarray) -> View:
+    scale = float(np.linalg.norm(longest_of, axis=-1).max()) or 1.0
+    return dataclasses.replace(view, features=features / scale, feature_scale=scale)

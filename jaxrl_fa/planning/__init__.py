@@ -1,0 +1,1 @@
+"""Exact solvers, optimistic backups and the structure of a model."""
