@@ -7,10 +7,13 @@ import numba
 import numpy as np
 
 jit = numba.njit(fastmath=True, error_model="numpy")
+# Without reference counts, which cost more than the arithmetic in these small helpers.
+leaf = numba.njit(fastmath=True, error_model="numpy", _nrt=False, forceinline=True)
+inlined = numba.njit(fastmath=True, error_model="numpy", forceinline=True)
 DOUBLED = 2 * (1 + 1e-9)
 
 
-@jit
+@leaf
 def next_uniform(bits):
     """SplitMix64, which costs less than Numba's own generator."""
     bits += np.uint64(0x9E3779B97F4A7C15)
@@ -19,7 +22,7 @@ def next_uniform(bits):
     return bits, ((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@jit
+@leaf
 def draw(thresholds, pair, uniform):
     low, size = 0, thresholds.shape[1]
     while size > 1:
@@ -29,7 +32,7 @@ def draw(thresholds, pair, uniform):
     return low
 
 
-@jit
+@leaf
 def dot(x, y):
     total = 0.0
     for i in range(len(x)):
@@ -37,7 +40,7 @@ def dot(x, y):
     return total
 
 
-@jit
+@leaf
 def multiply(matrix, x, out):
     for i in range(matrix.shape[0]):
         total = 0.0
@@ -46,12 +49,20 @@ def multiply(matrix, x, out):
         out[i] = total
 
 
-@jit
+@leaf
 def subtract_outer(matrix, x, scale):
     for i in range(len(x)):
         factor = scale * x[i]
         for j in range(len(x)):
             matrix[i, j] -= factor * x[j]
+
+
+@inlined
+def prior(dim, ridge):
+    inverse = np.zeros((dim, dim))
+    for i in range(dim):
+        inverse[i, i] = 1 / ridge
+    return inverse
 
 
 @jit
@@ -68,8 +79,8 @@ def choose(q, policy, values):
 
 
 @jit
-def settle(q, values, width):
-    """Replace the values by the clipped, centred maxima of q, and return the span of the change."""
+def settle(q, values, width, sweep, tolerance):
+    """Replace the values by the clipped, centred maxima of q, and say whether they have settled."""
     after = np.empty_like(values)
     for s in range(len(values)):
         best = q[s, 0]
@@ -80,8 +91,11 @@ def settle(q, values, width):
     for s in range(len(values)):
         value = min(after[s] - least, width)
         low, high = min(low, value - values[s]), max(high, value - values[s])
-        values[s] = value
-    return high - low
+        after[s] = value
+    damping = 0.25 if sweep >= 20 and high - low > tolerance else 0.0
+    for s in range(len(values)):
+        values[s] = after[s] + damping * (values[s] - after[s])
+    return high - low <= tolerance
 
 
 @jit
@@ -121,15 +135,16 @@ def lscvi_plan(features, rewards, arrivals, inverse, norms, beta, gamma, width, 
     choose(q.reshape(states, actions), policy, values)
 
 
-@jit
-def lscvi_ucb(seed, steps, thresholds, gaps, features, rewards, beta, gamma, width, ridge, most, lazy):
+@inlined
+def lscvi_ucb(slots, dim, seed, steps, thresholds, gaps, features, rewards, beta, gamma, width, ridge, most, lazy):
     """With `lazy`, the library's determinant bound replaces the Sherman-Morrison update of every step.
 
     The last steps play the settled plan, which saves this loop a little work.
     """
     np.random.seed(seed)
-    (states, actions), dim = rewards.shape, features.shape[1]
-    inverse, arrivals, direction = np.eye(dim) / ridge, np.zeros((states, dim)), np.empty(dim)
+    states, actions = rewards.shape
+    features = features.reshape(len(features), dim)
+    inverse, arrivals, direction = prior(dim, ridge), np.zeros((states, dim)), np.empty(dim)
     visits, norms = np.zeros(len(features)), squared_norms(features, inverse)
     policy = np.random.randint(0, actions, states)
     bits, state, growth, planned, regret, plans = np.uint64(seed) << np.uint64(32), 0, 1.0, dim * np.log(ridge), 0.0, 0
@@ -146,16 +161,16 @@ def lscvi_ucb(seed, steps, thresholds, gaps, features, rewards, beta, gamma, wid
             if growth > DOUBLED:
                 lower = np.linalg.cholesky(ridge * np.eye(dim) + (features.T * visits) @ features)
                 log_det = 2 * np.log(np.diag(lower)).sum()
-                inverse = np.ascontiguousarray(np.linalg.inv(lower @ lower.T))
-                norms, growth = squared_norms(features, inverse), np.exp(log_det - planned)
-                planned = log_det if growth > DOUBLED else planned
+                growth = np.exp(log_det - planned)
+                if growth > DOUBLED:
+                    inverse[:], planned = np.linalg.inv(lower @ lower.T), log_det
         else:
             multiply(inverse, features[pair], direction)
             factor = 1 + dot(direction, features[pair])
             subtract_outer(inverse, direction, 1 / factor)
             growth *= factor
         if growth > DOUBLED:
-            norms = norms if lazy else squared_norms(features, inverse)
+            norms = squared_norms(features, inverse)
             lscvi_plan(features, rewards, arrivals, inverse, norms, beta, gamma, width, min(most, steps - t + 1), policy)
             growth, plans = 1.0, plans + 1
     return regret, plans
@@ -174,7 +189,7 @@ def slot_grams(features, inverse):
     return gram
 
 
-@jit
+@inlined
 def uclk_plan(others, successors, rewards, theta, inverse, normals, levels, beta, gamma, width, tolerance, most, policy):
     centre, section = theta.copy(), inverse.copy()
     for k in range(len(levels)):
@@ -185,41 +200,41 @@ def uclk_plan(others, successors, rewards, theta, inverse, normals, levels, beta
     pairs, slots, dim = others.shape
     p, gram = (others.reshape(-1, dim) @ centre).reshape(pairs, slots), slot_grams(others, section)
     values, q, rise, paid = np.zeros(len(policy)), np.empty(pairs), np.empty(slots), rewards.ravel()
-    for _ in range(most):
-        top = values.max()
+    for sweep in range(most):
         for pair in range(pairs):
-            mean = base = values[successors[pair, 0]]
+            mean = base = low = high = values[successors[pair, 0]]
             squared = 0.0
             for i in range(slots):
                 rise[i] = values[successors[pair, i + 1]] - base
+                low, high = min(low, base + rise[i]), max(high, base + rise[i])
                 mean += p[pair, i] * rise[i]
                 cross = 0.0
                 for j in range(i):
                     cross += gram[pair, i, j] * rise[j]
                 squared += rise[i] * (2 * cross + gram[pair, i, i] * rise[i])
-            q[pair] = paid[pair] + gamma * min(max(mean + beta * np.sqrt(max(squared, 0.0)), 0.0), top)
-        if settle(q.reshape(rewards.shape), values, width) <= tolerance:
+            q[pair] = paid[pair] + gamma * min(max(mean + beta * np.sqrt(max(squared, 0.0)), low), high)
+        if settle(q.reshape(rewards.shape), values, width, sweep, tolerance):
             break
     choose(q.reshape(rewards.shape), policy, np.empty(len(policy)))
     return values
 
 
-@jit
+@inlined
 def uclk_c(
-    seed, steps, thresholds, following, gaps, features, successors, rewards, normals, levels,
+    slots, dim, seed, steps, thresholds, following, gaps, features, successors, rewards, normals, levels,
     beta, gamma, width, ridge, tolerance, most,
 ):  # fmt: skip
     np.random.seed(seed)
-    (states, actions), (_, slots, dim) = rewards.shape, features.shape
-    others = np.ascontiguousarray(features[:, 1:])
-    mean_inverse, square_inverse = np.eye(dim) / ridge, np.eye(dim) / ridge
+    states, actions = rewards.shape
+    others = np.ascontiguousarray(features[:, 1:]).reshape(len(features), slots - 1, dim)
+    mean_inverse, square_inverse = prior(dim, ridge), prior(dim, ridge)
     mean_theta, square_theta, u, v = np.zeros(dim), np.zeros(dim), np.empty(dim), np.empty(dim)
     xs, zs = np.empty((states, dim)), np.empty((states, dim))
     policy, values = np.zeros(states, np.int64), np.zeros(states)
     bits, state, growth, regret, plans = np.uint64(seed) << np.uint64(32), 0, np.float64(4), 0.0, 0
-    for _ in range(steps):
+    for t in range(1, steps + 1):
         if growth > DOUBLED:
-            constants = beta, gamma, width, tolerance, most
+            constants = beta, gamma, width, tolerance / np.sqrt(t), most
             values = uclk_plan(others, successors, rewards, mean_theta, mean_inverse, normals, levels, *constants, policy)
             xs[:], zs[:], growth, plans = 0.0, 0.0, 1.0, plans + 1
             for s in range(states):
@@ -237,7 +252,7 @@ def uclk_c(
         multiply(square_inverse, z, v)
         x_norm, z_norm, mean, square = dot(x, u), dot(z, v), dot(x, mean_theta), dot(z, square_theta)
         variance = min(max(square, 0.0), width**2) - min(max(mean, 0.0), width) ** 2
-        variance += min(width**2, 2 * width * beta * np.sqrt(x_norm)) + min(width**2, beta * np.sqrt(z_norm))
+        variance += min(width**2, 2 * width * beta * np.sqrt(x_norm)) + min(width**2, beta * width**2 / 4 * np.sqrt(z_norm))
         variance = max(width**2 / dim, variance)
         mean_gain, square_gain, y = 1 / (variance + x_norm), 1 / (1 + z_norm), values[state]
         for i in range(dim):
@@ -249,7 +264,7 @@ def uclk_c(
     return regret, plans
 
 
-@jit
+@leaf
 def softmax(logits, out):
     """Writes the probabilities of all slots but the first, whose logit is 0, and returns the first's."""
     total = 1.0
@@ -261,7 +276,7 @@ def softmax(logits, out):
     return 1 / total
 
 
-@jit
+@leaf
 def woodbury(gram, p, first, weight, core, factor):
     """Writes B with (Σ + weight Hess)⁻¹ = Σ⁻¹ - (B Y)ᵀ (B Y), and returns the growth of the determinant."""
     size, growth = len(p), 1.0
@@ -287,7 +302,7 @@ def woodbury(gram, p, first, weight, core, factor):
     return growth
 
 
-@jit
+@inlined
 def mnl_plan(features, successors, rewards, theta, inverse, beta, gamma, tolerance, most, policy):
     pairs, size, dim = features.shape
     logits, gram = (features.reshape(-1, dim) @ theta).reshape(pairs, size), slot_grams(features, inverse)
@@ -305,7 +320,7 @@ def mnl_plan(features, successors, rewards, theta, inverse, beta, gamma, toleran
         spread = beta * np.sqrt(widest)
         moved[pair] = min(beta * first_order + spread**2 / 4, 2 * np.tanh(spread / 4)) / 2
     values, q, ahead, paid = np.zeros(len(policy)), np.empty(pairs), np.empty(size + 1), rewards.ravel()
-    for _ in range(most):
+    for sweep in range(most):
         for pair in range(pairs):
             best, least = 0.0, 1e300
             for i in range(size + 1):
@@ -317,7 +332,7 @@ def mnl_plan(features, successors, rewards, theta, inverse, beta, gamma, toleran
                     total += p[pair, i] * max(ahead[i], ahead[j])
                 least = min(least, total)
             q[pair] = paid[pair] + gamma * least
-        if settle(q.reshape(rewards.shape), values, 1e300) <= tolerance:
+        if settle(q.reshape(rewards.shape), values, 1e300, sweep, tolerance):
             break
     choose(q.reshape(rewards.shape), policy, values)
 
@@ -333,31 +348,33 @@ def project(target, inverse, radius):
     return basis @ (rotated / (1 + nu * spectrum))
 
 
-@jit
+@leaf
 def downdate(inverse, factor, directions, row):
     for k in range(len(factor)):
-        row[:] = 0.0
+        for j in range(len(row)):
+            row[j] = 0.0
         for i in range(len(factor)):
             for j in range(len(row)):
                 row[j] += factor[k, i] * directions[i, j]
         subtract_outer(inverse, row, 1.0)
 
 
-@jit
+@inlined
 def ucmnlk(
-    seed, steps, thresholds, following, gaps, features, successors, rewards,
+    slots, dim, seed, steps, thresholds, following, gaps, features, successors, rewards,
     beta, gamma, eta, ball, ridge, tolerance, most,
 ):  # fmt: skip
     np.random.seed(seed)
-    (states, actions), (_, size, dim) = rewards.shape, features.shape
-    inverse, theta, policy = np.eye(dim) / ridge, np.zeros(dim), np.zeros(states, np.int64)
+    (states, actions), size = rewards.shape, slots - 1
+    features = features.reshape(len(features), size, dim)
+    inverse, theta, policy = prior(dim, ridge), np.zeros(dim), np.zeros(states, np.int64)
     directions, row, gram = np.empty((size, dim)), np.empty(dim), np.empty((size, size))
     core, factor = np.empty((size + 2, size)), np.empty((size, size))
     logits, p, error, inner, outer = np.empty(size), np.empty(size), np.empty(size), np.empty(size), np.empty(size)
     bits, state, growth, regret, plans = np.uint64(seed) << np.uint64(32), 0, np.float64(4), 0.0, 0
-    for _ in range(steps):
+    for t in range(1, steps + 1):
         if growth > DOUBLED:
-            mnl_plan(features, successors, rewards, theta, inverse, beta, gamma, tolerance, most, policy)
+            mnl_plan(features, successors, rewards, theta, inverse, beta, gamma, tolerance / np.sqrt(t), most, policy)
             growth, plans = 1.0, plans + 1
         pair = np.uint64(state * actions + policy[state])
         rows = features[pair]
@@ -390,20 +407,27 @@ def ucmnlk(
     return regret, plans
 
 
-def loop_for(prepared, learner, lazy=False):
-    """A function of the seed that runs this learner's loop."""
+def loops_for(prepared, learner, lazy=False):
+    """Functions of the seed that run this learner: with d known to the compiler, and without. Either can be faster."""
     view, sampler = prepared.view, prepared.sampler
-    pairs = view.states * view.actions
+    pairs, dim = view.states * view.actions, view.dim
     steps, gaps, beta = int(view.steps), prepared.losses[:pairs, 1].copy(), learner.bonus * learner.radius
-    features = np.ascontiguousarray(view.features.reshape(pairs, *view.features.shape[2:]))
+    features = view.features.reshape(pairs, *view.features.shape[2:]).copy()
     width, ridge, most = 2 * learner.span / view.reward_scale, learner.regularization, int(learner.max_sweeps)
     if learner.model_class == "linear":
-        model = steps, sampler.thresholds, gaps, features, view.rewards
-        return lambda seed: lscvi_ucb(seed, *model, beta * width, learner.gamma, width, ridge, most, lazy)
-    walk, successors = (steps, *sampler, gaps), np.maximum(view.successors, 0).reshape(pairs, -1).astype(np.uint32)
-    if learner.model_class == "mixture":
-        constants = beta, learner.gamma, width, ridge, learner.tolerance, most
-        return lambda seed: uclk_c(seed, *walk, features, successors, view.rewards, *view.row_sums, *constants)
-    others, ball = np.ascontiguousarray(features[:, 1:]), learner.theta_norm * view.feature_scale
-    constants = beta, learner.gamma, learner.step_size, ball, ridge, learner.tolerance, most
-    return lambda seed: ucmnlk(seed, *walk, others, successors, view.rewards, *constants)
+        loop, slots = lscvi_ucb, 0
+        model, constants = (features, view.rewards), (beta * width, learner.gamma, width, ridge, most, lazy)
+        arguments = steps, sampler.thresholds, gaps, *model, *constants
+    else:
+        successors = np.maximum(view.successors, 0).reshape(pairs, -1).astype(np.uint32)
+        walk, slots, sweeps = (steps, *sampler, gaps), successors.shape[1], (ridge, learner.tolerance, most)
+        if learner.model_class == "mixture":
+            loop, model = uclk_c, (features, successors, view.rewards, *view.row_sums)
+            arguments = *walk, *model, beta, learner.gamma, width, *sweeps
+        else:
+            loop, model = ucmnlk, (features[:, 1:].copy(), successors, view.rewards)
+            ball = learner.theta_norm * view.feature_scale
+            arguments = *walk, *model, beta, learner.gamma, learner.step_size, ball, *sweeps
+    fixed = jit(lambda seed, arguments: loop(slots, dim, seed, *arguments))
+    free = jit(lambda dim, seed, arguments: loop(slots, dim, seed, *arguments))
+    return lambda seed: fixed(seed, arguments), lambda seed: free(dim, seed, arguments)

@@ -7,8 +7,12 @@ from typing import Any
 import jax
 import jax.experimental
 
-# XLA's defaults hand small reductions to a library whose call costs more than the work, and use half of AVX-512.
-_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_prefer_vector_width": 512}
+# By default XLA uses half of AVX-512, and hands small reductions to YNNPACK, whose call costs more than their work.
+# That library's matrix products are the faster ones, so it keeps those.
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    "xla_cpu_prefer_vector_width": 512,
+}
 
 
 def float64() -> AbstractContextManager[Any]:

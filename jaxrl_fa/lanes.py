@@ -5,6 +5,7 @@ carry at every turn. The functions here give one predicate for the whole batch, 
 Outside `vmap` they act on the single run.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,6 +15,8 @@ from jax import Array, lax
 from jax.custom_batching import custom_vmap, sequential_vmap
 
 Tree = TypeVar("Tree")
+
+UNROLLED_UP_TO = 8
 
 
 def _across_lanes(reduce: Callable[..., Array]) -> Callable[[Array], Array]:
@@ -41,6 +44,36 @@ def select(flag: Array, chosen: Tree, other: Tree) -> Tree:
 def when(flag: Array, update: Callable[[Tree], Tree], value: Tree) -> Tree:
     """`update(value)` if `flag`, else `value`: for a rare, costly branch. It costs nothing while no lane takes it."""
     return lax.cond(any_lane(flag), lambda: select(flag, update(value), value), lambda: value)
+
+
+def lanes_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
+    """Make `vmap` put the lanes on a last axis, where a CPU works on eight at once however small the other axes are.
+
+    `function(indices, *arrays)` must close over no traced value, and let each array in `arrays` and in its result have
+    further axes at the end. `indices` gets none: if it differs between lanes, this is a plain `vmap`.
+    """
+    wrapped = custom_vmap(function)
+
+    @wrapped.def_vmap
+    def _(size: int, batched: list[Any], indices: Any, *arrays: Any) -> tuple[Tree, Any]:
+        def to_last(array: Array, has_lanes: bool) -> Array:
+            return jnp.moveaxis(array if has_lanes else jnp.broadcast_to(array, (size, *jnp.shape(array))), 0, -1)
+
+        if any(jax.tree.leaves(batched[0])):
+            result = jax.vmap(function, jax.tree.map(lambda flag: 0 if flag else None, batched))(indices, *arrays)
+        else:
+            result = wrapped(indices, *jax.tree.map(to_last, arrays, tuple(batched[1:])))
+            result = jax.tree.map(lambda array: jnp.moveaxis(array, -1, 0), result)
+        return result, jax.tree.map(lambda _: True, result)
+
+    return wrapped
+
+
+def fold(operation: Any, term: Callable[..., Array], *tables: Array) -> Array:
+    """Combine `term` of each row of the tables. A few rows are written out, which XLA vectorises better."""
+    if not 0 < len(tables[0]) <= UNROLLED_UP_TO:
+        return operation.reduce(jax.vmap(term)(*tables), 0)
+    return functools.reduce(operation, (term(*(table[i] for table in tables)) for i in range(len(tables[0]))))
 
 
 def lane_by_lane(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -12,10 +12,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxrl_fa import draws
 from jaxrl_fa.engine.preparation import Prepared
 from jaxrl_fa.engine.records import Probe, Statistics
 from jaxrl_fa.engine.sampling import at, bisect
-from jaxrl_fa.engine.streams import Streams, streams, uniforms
+from jaxrl_fa.engine.streams import Streams, streams
 from jaxrl_fa.lanes import any_lane, lane_mean, select, when
 from jaxrl_fa.learners import Learner, Moment, Outcome
 
@@ -70,12 +71,14 @@ class Loop:
         if self.prepared.losses.dtype != jnp.float64 or jnp.zeros(()).dtype != jnp.float64:
             raise TypeError("Runs compute in float64: call simulate, and any jit around it, inside `with fa.float64():`.")
         self.view, self.statistics = self.prepared.view, statistics
+        self.costs = self.learner.costs(self.view)
+        self.block = min(self.costs.block, prepared.longest_block)
 
     def begin(self, key: Array) -> Run:
         keys = streams(key, self.prepared.identity)
         zero = jnp.int32(0)
-        state = bisect(lambda s: self.prepared.start[s], self.view.states, uniforms(keys.environment, zero[None])[0])
-        memory = jax.tree.map(jnp.asarray, self.learner.start(self.view, jax.random.fold_in(keys.learner, 0)))
+        state = bisect(lambda s: self.prepared.start[s], self.view.states, draws.uniform(keys.environment, zero))
+        memory = jax.tree.map(jnp.asarray, self.learner.start(self.view, Moment(zero, state, jnp.bool_(True), keys.learner)))
         run = Run(keys, memory, state, zero, zero, jnp.zeros(2), zero, (zero, {}), zero, zero, zero)
         shapes = jax.eval_shape(self._measure, run, zero)
         records = jax.tree.map(lambda one: jnp.full((len(self.prepared.grid), *one.shape), jnp.nan, float), shapes)
@@ -83,7 +86,6 @@ class Loop:
 
     def advance(self, run: Run, blocks: Any) -> Run:
         """Play on, until every run of the batch has finished or about `blocks` blocks are spent."""
-        refresh_cost, plan_cost = self.learner.pause_costs(self.view)
 
         def until_due(phase: int, cost: float, turn: Callable[[Run, Array], tuple[Run, Array]]) -> Callable[..., Any]:
             """Repeat `turn` until the runs paused in `phase` have waited `cost` steps a lane, or all have paused."""
@@ -96,7 +98,7 @@ class Loop:
                 run, spent, waited = carry
                 waiting = lane_mean((run.phase == phase).astype(float))
                 run, spent_after = turn(run, spent)
-                return run, spent_after, waited + waiting * (spent_after - spent) * self.prepared.block
+                return run, spent_after, waited + waiting * (spent_after - spent) * self.block
 
             return lambda run, spent: lax.while_loop(goes_on, once, (run, spent, jnp.zeros(())))[:2]
 
@@ -109,8 +111,8 @@ class Loop:
 
         turn: Callable[..., Any] = lambda run, spent: (self._play_block(run), spent + 1)  # noqa: E731
         if type(self.learner).refresh is not Learner.refresh:
-            turn = then(until_due(TO_REFRESH, refresh_cost, turn), TO_REFRESH, self._refresh)
-        turn = then(until_due(TO_PLAN, plan_cost, turn), TO_PLAN, self._plan)
+            turn = then(until_due(TO_REFRESH, self.costs.refresh, turn), TO_REFRESH, self._refresh)
+        turn = then(until_due(TO_PLAN, self.costs.plan, turn), TO_PLAN, self._plan)
         run, _ = until_due(FINISHED, jnp.inf, turn)(run, jnp.zeros(()))
         return _failed(run, _holds_nan(run.memory), NOT_A_NUMBER)
 
@@ -120,8 +122,8 @@ class Loop:
         stop = at(prepared.grid, run.recorded)
 
         def play(carry: tuple[Any, Array, Array], inputs: tuple[Array, ...]) -> tuple[Any, Array]:
-            (memory, state, active), (step, uniform, draw) = carry, inputs
-            now = Moment(step, state, active, run.streams.learner, draw)
+            (memory, state, active), (step, uniform) = carry, inputs
+            now = Moment(step, state, active, run.streams.learner)
             action = learner.act(view, memory, now).astype(jnp.int32)
             # JAX would clamp an action that is out of range; this row of the losses holds NaN instead.
             pair = jnp.where((action >= 0) & (action < view.actions), state * view.actions + action, pairs)
@@ -132,8 +134,8 @@ class Loop:
             return (memory, following, active & ~pauses & (step < stop)), jnp.where(active, pair, pairs + 1)
 
         playing = run.phase == PLAYING
-        steps = run.clock + jnp.arange(1, prepared.block + 1, dtype=jnp.int32)
-        inputs = steps, uniforms(run.streams.environment, steps), uniforms(run.streams.draws, steps)
+        steps = run.clock + jnp.arange(1, self.block + 1, dtype=jnp.int32)
+        inputs = steps, draws.uniform(run.streams.environment, steps)
         (memory, state, _), played = lax.scan(play, (run.memory, run.state, playing), inputs)
         count = (played <= pairs).sum(dtype=jnp.int32)
         totals = run.totals + at(prepared.losses, played).sum(axis=0)

@@ -19,7 +19,7 @@ from jaxrl_fa.models.base import check_model
 from jaxrl_fa.models.settings import check_setting
 
 MAX_STEPS = 2_000_000_000  # clocks and counts are int32
-_LONGEST_BLOCK = 32
+_LONGEST_BLOCK = 64
 
 
 @jax.tree_util.register_dataclass
@@ -34,7 +34,7 @@ class Prepared:
     grid: Any  # [R]
     identity: Any
     parameter: Any
-    block: int = dataclasses.field(metadata={"static": True})
+    longest_block: int = dataclasses.field(metadata={"static": True})
 
 
 def prepare(

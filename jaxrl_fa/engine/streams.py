@@ -4,7 +4,6 @@ import zlib
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -15,7 +14,6 @@ class Streams(NamedTuple):
     """One key for each use. Every learner gets the same environment stream, so comparisons share their noise."""
 
     environment: Array
-    draws: Array
     learner: Array
 
 
@@ -32,11 +30,4 @@ def run_key(seed: int | Array, number: int | Array) -> Array:
 
 
 def streams(key: Array, identity: Array) -> Streams:
-    return Streams(*jax.random.split(jax.random.fold_in(key, identity), 3))
-
-
-def uniforms(stream: Array, steps: Array) -> Array:
-    """The stream's number in [0, 1) at each of the steps. The bits of a derived key are one hash, not two."""
-    bits = jax.vmap(lambda step: jax.random.key_data(jax.random.fold_in(stream, step)))(steps)
-    high, low = (bits[:, 0] >> 5).astype(jnp.int32), (bits[:, 1] >> 6).astype(jnp.int32)
-    return high.astype(float) * 2.0**-27 + low.astype(float) * 2.0**-53
+    return Streams(*jax.random.split(jax.random.fold_in(key, identity)))

@@ -10,10 +10,9 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Bool, Float
 
-from jaxrl_fa.estimation.ellipsoid import Ellipsoid, Whitened, cholesky, solve_lower, times
-from jaxrl_fa.lanes import lane_by_lane, when
+from jaxrl_fa.estimation.ellipsoid import Ellipsoid, Whitened, downdate, times
+from jaxrl_fa.lanes import UNROLLED_UP_TO, lane_by_lane, lanes_last, when
 
-_UNROLLED_UP_TO = 8
 _PROJECTION_STEPS = 40
 
 
@@ -41,23 +40,26 @@ def newton_update(
     rows = features.vectors
     directions = times(rows, fit.inverse)
     gram = (rows[:, None] * directions[None]).sum(axis=-1)
-    first, others = softmax(features.offsets + (rows * fit.shift).sum(axis=-1))
-    weight = step_size * active
-    factor, _ = _woodbury(gram, first, others, weight)
-    error = weight * (others - outcome)
-    move = error - (factor * (factor * (gram * error).sum(axis=1)).sum(axis=1, keepdims=True)).sum(axis=0)
-    shift = fit.shift - (move[:, None] * directions).sum(axis=0)
 
-    def project_if_outside(shift: Array) -> Array:
-        def project(shift: Array) -> Array:
-            inverse = _downdate(fit.inverse, factor, directions)
-            return _project(fit._replace(shift=shift, inverse=inverse), theta_norm)
+    def logits_at(shift: Array) -> Array:
+        return features.offsets + (rows * shift).sum(axis=-1)
 
-        return when(active & (jnp.linalg.norm(fit._replace(shift=shift).centre) > theta_norm), project, shift)
+    def inverse_after(factor: Array) -> Array:
+        return downdate(fit.inverse, times(factor, directions))
 
-    shift = when(active & (jnp.linalg.norm(shift) > safe_shift), project_if_outside, shift)
-    factor, growth = _woodbury(gram, *softmax(features.offsets + (rows * shift).sum(axis=-1)), 1.0 * active)
-    return fit._replace(shift=shift, inverse=_downdate(fit.inverse, factor, directions), growth=fit.growth * growth)
+    move, logits, factor = lanes_last(_descend)(None, gram, logits_at(fit.shift), outcome, step_size * active)
+
+    def project(point: tuple[Array, Array]) -> tuple[Array, Array]:
+        shift = _project(fit._replace(shift=point[0], inverse=inverse_after(factor)), theta_norm)
+        return shift, logits_at(shift)
+
+    def project_if_outside(point: tuple[Array, Array]) -> tuple[Array, Array]:
+        return when(active & (jnp.linalg.norm(fit._replace(shift=point[0]).centre) > theta_norm), project, point)
+
+    shift = fit.shift - times(move, directions)
+    shift, logits = when(active & (jnp.linalg.norm(shift) > safe_shift), project_if_outside, (shift, logits))
+    _, curvature, growth = lanes_last(_woodbury)(None, gram, logits, 1.0 * active)
+    return fit._replace(shift=shift, inverse=inverse_after(curvature), growth=fit.growth * growth)
 
 
 def safe_shift_of(fit: Ellipsoid, regularization: ArrayLike, theta_norm: ArrayLike) -> Float[Array, ""]:
@@ -66,34 +68,31 @@ def safe_shift_of(fit: Ellipsoid, regularization: ArrayLike, theta_norm: ArrayLi
     return (theta_norm - jnp.linalg.norm(fit.anchor)) / stretch
 
 
-def _woodbury(gram: Array, first: Array, others: Array, weight: ArrayLike) -> tuple[Float[Array, "K K"], Array]:
-    """For Σ' = Σ + weight Φᵀ W Φ and Y = Φ Σ⁻¹: B with Σ'⁻¹ = Σ⁻¹ - (B Y)ᵀ (B Y), and det Σ' / det Σ."""
-    size = len(others)
+def _descend(_: None, gram: Array, logits: Array, outcome: Array, step_size: Array) -> tuple[Array, ...]:
+    """η M⁻¹ g as a combination of the rows of Φ Σ⁻¹; the logits after that step; and M's factor."""
+    probabilities, factor, _growth = _woodbury(None, gram, logits, step_size)
+    error = step_size * (probabilities - outcome)
+    move = error - (factor * (factor * (gram * error).sum(axis=1)).sum(axis=1, keepdims=True)).sum(axis=0)
+    return move, logits - (gram * move).sum(axis=1), factor
+
+
+def _woodbury(_: None, gram: Float[Array, "K K"], logits: Float[Array, " K"], weight: Array) -> tuple[Array, ...]:
+    """For Σ' = Σ + weight Φᵀ W Φ and Y = Φ Σ⁻¹: p; the factor B with Σ'⁻¹ = Σ⁻¹ - (B Y)ᵀ (B Y); and det Σ' / det Σ."""
+    size = len(logits)
+    first, others = softmax(logits)
+    row, column = (lax.broadcasted_iota(jnp.int32, gram.shape, axis) for axis in (0, 1))
     # Row i of `root` is √p_i (e_i - pull); then rootᵀ root = W, whichever probabilities are 0.
-    pull = others / (1 + jnp.sqrt(first))
-    scale = jnp.sqrt(weight * others)
-    root = scale[:, None] * (jnp.eye(size) - pull)
+    pull, scale = others / (1 + jnp.sqrt(first)), jnp.sqrt(weight * others)
+    root = scale[:, None] * ((row == column) - pull)
     lean = (gram * pull).sum(axis=1)
-    core = jnp.eye(size) + scale[:, None] * scale * (gram - lean - lean[:, None] + (lean * pull).sum())
-    if size > _UNROLLED_UP_TO:
-        lower = cholesky(core)
-        return solve_lower(lower, root), jnp.diag(lower).prod() ** 2
-    solved, growth = [], jnp.ones(())
-    for _ in range(size):
-        pivot, below = core[0, 0], core[1:, :1] / core[0, 0]
-        solved.append(root[0] * lax.rsqrt(pivot))
-        growth *= pivot
-        core, root = core[1:, 1:] - below * core[0, 1:], root[1:] - below * root[0]
-    return jnp.stack(solved), growth
+    core = (row == column) + scale[:, None] * scale * (gram - lean - lean[:, None] + (lean * pull).sum(axis=0))
 
+    def eliminate(k: Array, both: Array) -> Array:
+        return both - jnp.where(row[:, 0] > k, both[:, k] / both[k, k], 0.0)[:, None] * both[k]
 
-def _downdate(inverse: Array, factor: Array, directions: Array) -> Array:
-    if len(factor) > _UNROLLED_UP_TO:
-        rows = factor @ directions
-        return inverse - rows.T @ rows
-    for row in (factor[:, :, None] * directions).sum(axis=1):
-        inverse -= row[:, None] * row
-    return inverse
+    both = lax.fori_loop(0, size - 1, eliminate, jnp.concatenate([core, root], axis=1), unroll=size <= UNROLLED_UP_TO)
+    pivots = jnp.where(row == column, both[:, :size], 0.0).sum(axis=1)
+    return others, both[:, size:] * jnp.sqrt(1 / pivots)[:, None], pivots.prod(axis=0)
 
 
 def _project(fit: Ellipsoid, radius: ArrayLike) -> Float[Array, " d"]:

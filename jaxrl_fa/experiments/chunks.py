@@ -2,8 +2,8 @@
 
 import functools
 import math
-import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -17,10 +17,10 @@ from jaxrl_fa.engine.records import Statistics
 from jaxrl_fa.engine.streams import run_key
 from jaxrl_fa.learners import Learner
 
-# On a CPU a chunk's memory should stay near the core's own cache; on a GPU it should fill the device.
-_CHUNK_BYTES = {"cpu": 2**21}
-_WIDEST = {"cpu": 128}
-_ACCELERATOR_BYTES, _ACCELERATOR_WIDEST = 2**29, 4096
+# The widest chunk, and the most bytes in all of its memory and in the part that every step reads. On a CPU that part
+# should stay in the core's own cache.
+_CPU_LIMITS = 256, 2**24, 2**19
+_ACCELERATOR_LIMITS = 4096, 2**29, 2**29
 
 
 class Case(NamedTuple):
@@ -48,7 +48,6 @@ class Chunk(NamedTuple):
 class Program(NamedTuple):
     begin: Any  # (case, seed, seed numbers, which lanes are real) -> runs
     advance: Any  # (case, runs, blocks) -> runs
-    compile_seconds: float
 
 
 def as_arrays(case: Case) -> Case:
@@ -73,7 +72,6 @@ def cut(cases: Sequence[Case], seeds: int, statistics: Statistics, width: int | 
 
 @functools.lru_cache(maxsize=128)
 def program(layout: Layout) -> Program:
-    started = time.perf_counter()
     statistics, case_axis = dict(layout.statistics), 0 if layout.mixed else None
 
     def begin(case: Case, seed: jax.Array, number: jax.Array, real: jax.Array) -> Run:
@@ -85,22 +83,28 @@ def program(layout: Layout) -> Program:
 
     case = _abstract_case(layout, (layout.width,) if layout.mixed else ())
     lanes = np.zeros(layout.width, np.uint32), np.zeros(layout.width, bool)
-    options = compat.compiler_options()
     first = jax.jit(jax.vmap(begin, (case_axis, None, 0, 0))).lower(case, np.uint32(0), *lanes)
     runs = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), first.out_info)
     onward = jax.jit(jax.vmap(advance, (case_axis, 0, None)), donate_argnums=1).lower(case, runs, np.float64(0))
-    return Program(first.compile(options), onward.compile(options), time.perf_counter() - started)
+    with ThreadPoolExecutor(1) as pool:
+        compiling = pool.submit(onward.compile, compat.compiler_options())
+        # `begin` runs once a chunk, so optimising it would cost more than it saves.
+        return Program(first.compile({"xla_backend_optimization_level": 0}), compiling.result())
 
 
 @functools.lru_cache(maxsize=128)
 def _width(layout: Layout) -> int:
     """A power of two that depends on shapes alone, so that another number of seeds compiles nothing."""
     case = _abstract_case(layout, ())
-    memory = jax.eval_shape(lambda case: case.learner.start(case.prepared.view, jax.random.key(0)), case)
-    size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves((memory, case if layout.mixed else ())))
-    backend = jax.default_backend()
-    fitting = _CHUNK_BYTES.get(backend, _ACCELERATOR_BYTES) / max(size, 1)
-    return min(2 ** max(0, round(math.log2(fitting))), _WIDEST.get(backend, _ACCELERATOR_WIDEST))
+    step_floats = []
+
+    def start(case: Case) -> Any:
+        step_floats.append(case.learner.costs(case.prepared.view).step_floats)
+        return Loop(*case, {}).begin(jax.random.key(0)).memory, case if layout.mixed else ()
+
+    size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(start, case)))
+    widest, most, most_read = _CPU_LIMITS if jax.default_backend() == "cpu" else _ACCELERATOR_LIMITS
+    return 2 ** int(math.log2(max(1, min(widest, most / max(size, 1), most_read / max(8 * step_floats[0], 1)))))
 
 
 def _abstract_case(layout: Layout, lanes: tuple[int, ...]) -> Case:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrl_fa import draws
 from jaxrl_fa.arguments import one_of, real_number
 from jaxrl_fa.learners.bounds import Bounds
 from jaxrl_fa.learners.view import View
@@ -23,12 +24,15 @@ class Moment(NamedTuple):
     state: Array  # s_t
     active: Array  # false while this run waits for others in its batch; the engine then ignores it
     stream: Array  # the learner's own random key
-    draw: Any = None  # in `act` and `observe`, a uniform number of this step that costs less than `key`
 
     @property
     def key(self) -> Array:
         """A random key that depends on the run and the step alone."""
         return jax.random.fold_in(self.stream, self.step)
+
+    def uniform(self, *shape: int) -> Array:
+        """Numbers in [0, 1) that depend on the run and the step alone, at far less cost than with `key`."""
+        return draws.uniform(self.stream, self.step, jnp.arange(math.prod(shape)).reshape(shape))
 
 
 class Outcome(NamedTuple):
@@ -37,6 +41,15 @@ class Outcome(NamedTuple):
     action: Array
     reward: Array
     next_state: Array
+
+
+class Costs(NamedTuple):
+    """Rough figures that set how wide a batch is and how long a run waits for others. They affect speed alone."""
+
+    step_floats: float = 0  # how many numbers of the memory a step reads
+    plan: float = 1000  # the time of a plan, in steps
+    refresh: float = 100
+    block: int = 32  # steps between checks on the batch; a run that pauses loses the rest of them
 
 
 def number(default: float | None, low: float = 0.0, high: float = math.inf, ends: str = "[)") -> Number:
@@ -106,8 +119,8 @@ class Learner:
         """On the host, before a run: fill in the parameters that depend on the instance or on T."""
         return self
 
-    def start(self, view: View, key: Array) -> Any:
-        """The memory before the first step."""
+    def start(self, view: View, now: Moment) -> Any:
+        """The memory before the first step; `now.step` is 0."""
         return ()
 
     def act(self, view: View, memory: Any, now: Moment) -> Array:
@@ -132,9 +145,8 @@ class Learner:
     def refresh(self, view: View, memory: Any, now: Moment) -> Any:
         return memory
 
-    def pause_costs(self, view: View) -> tuple[float, float]:
-        """Roughly what a refresh and a plan cost, in steps. It sets how long a run waits for others, and no result."""
-        return 100.0, 1000.0
+    def costs(self, view: View) -> Costs:
+        return Costs()
 
     def estimate(self, view: View, memory: Any) -> Array | None:
         """The estimate of the model's θ, μ or P, in the user's units."""

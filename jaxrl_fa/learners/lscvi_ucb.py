@@ -10,11 +10,11 @@ from jaxtyping import Float, Int
 
 from jaxrl_fa.estimation import design
 from jaxrl_fa.lanes import any_lane, when
-from jaxrl_fa.learners.base import Moment, Number, Outcome, number
+from jaxrl_fa.learners.base import Costs, Moment, Number, Outcome, number
 from jaxrl_fa.learners.bounds import Bounds
 from jaxrl_fa.learners.optimist import Optimist, sweep_limit
 from jaxrl_fa.learners.view import View
-from jaxrl_fa.planning.optimistic import clip_span, greedy, priorities
+from jaxrl_fa.planning.optimistic import clip_span, greedy
 
 
 class Plan(NamedTuple):
@@ -56,19 +56,19 @@ class LSCVIUCB(Optimist):
 
     model_class = "linear"
     span: Number = number(None)
-    regularization: Number = number(None, ends="()")
+    regularization: Number = number(1.0, ends="()")
     gamma: Number = number(None, 0, 1)
     tolerance: Number = number(1e-6)
 
     def resolve(self, view: View, bounds: Bounds) -> Self:
         steps = max(int(view.steps), 2)
-        learner = self.with_radius(0.1).with_defaults(
-            span=bounds.span, regularization=1.0 if self.theory else 0.01, gamma=1 - math.sqrt(math.log(steps) / steps)
+        learner = self.with_radius(0.7).with_defaults(
+            span=bounds.span, gamma=1 - math.sqrt(math.log(steps) / steps)
         )
         return learner.with_defaults(max_sweeps=steps if self.variant == "paper" else sweep_limit(learner.gamma, view))
 
-    def start(self, view: View, key: Array) -> Memory:
-        ties = priorities(key, view.planning_rewards.shape)
+    def start(self, view: View, now: Moment) -> Memory:
+        ties = now.uniform(view.actions, view.states)
         rows = 1024 if self.variant == "paper" else 64
         # Until the first doubling Q is Vmax everywhere: all allowed actions tie.
         policy = greedy(jnp.where(view.allowed.T, ties, -1.0)).astype(np.min_scalar_type(view.actions))
@@ -93,19 +93,20 @@ class LSCVIUCB(Optimist):
         return memory.design.may_have_doubled | (_steps_left(view, now) < memory.window.bottom)
 
     def refresh(self, view: View, memory: Memory, now: Moment) -> Memory:
-        rebuilt = design.rebuild(memory.design, _by_pair(view), self.regularization)
+        checked = design.check(memory.design, _by_pair(view), self.regularization)
         left = _steps_left(view, now)
-        spent = now.active & (left < memory.window.bottom) & ~rebuilt.has_doubled
+        spent = now.active & (left < memory.window.bottom) & ~checked.has_doubled
         window = when(spent, lambda old: self._window(view, memory.plan, old, left, spent), memory.window)
-        return memory._replace(design=rebuilt, window=window)
+        return memory._replace(design=checked, window=window)
 
     def wants_plan(self, view: View, memory: Memory, now: Moment) -> Array:
         return memory.design.has_doubled
 
     def plan(self, view: View, memory: Memory, now: Moment) -> tuple[Memory, Array]:
-        root, norms = memory.design.root, jnp.sqrt(memory.design.squared_norms).reshape(view.actions, view.states)
+        marked, inverse = design.mark(memory.design, _by_pair(view), self.regularization)
+        norms = jnp.sqrt(marked.squared_norms).reshape(view.actions, view.states)
         paid = view.planning_rewards + self.gamma * self._beta(view) * norms
-        plan = Plan(memory.arrivals @ root @ root.T, paid, priorities(now.key, paid.shape))
+        plan = Plan(memory.arrivals @ inverse, paid, now.uniform(*paid.shape))
         left = _steps_left(view, now)
 
         def sweep(carry: tuple[Array, ...]) -> tuple[Array, ...]:
@@ -124,15 +125,15 @@ class LSCVIUCB(Optimist):
         policies = memory.window.policies
         policy = greedy(self._q(view, plan, before), plan.ties).astype(policies.dtype)
         window = Window(policies.at[0].set(policy), count, count)
-        return Memory(design.mark(memory.design), memory.arrivals, plan, window), settled | (count == left)
+        return Memory(marked, memory.arrivals, plan, window), settled | (count == left)
 
-    def pause_costs(self, view: View) -> tuple[float, float]:
+    def costs(self, view: View) -> Costs:
         work = view.states * view.actions * view.dim
-        return 30 + work * view.dim / 200, 100 + work / 2
+        return Costs(plan=150 + work / 10, refresh=50 + work / 50)
 
     def estimate(self, view: View, memory: Memory) -> Array:
-        root = design.rebuild(memory.design, _by_pair(view), self.regularization).root
-        return root @ (memory.arrivals @ root).T / view.feature_scale
+        _, inverse = design.mark(memory.design, _by_pair(view), self.regularization)
+        return inverse @ memory.arrivals.T / view.feature_scale
 
     def _beta(self, view: View) -> Array:
         if self.theory:

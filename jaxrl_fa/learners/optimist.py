@@ -5,6 +5,7 @@ from typing import Self
 
 from jaxrl_fa.learners.base import Learner, Number, number, option
 from jaxrl_fa.learners.view import View
+from jaxrl_fa.planning.optimistic import DAMPING
 
 # With a span of 0 every formula still holds for this width, and none divides by 0.
 LEAST_WIDTH = 1e-6
@@ -35,6 +36,10 @@ class Optimist(Learner):
         if self.theory and self.radius is not None:
             raise ValueError("radius and theory=True both set the radius; pass one, or scale the theorem's by bonus.")
 
+    @property
+    def damping(self) -> float:
+        return 0.0 if self.variant == "paper" else DAMPING
+
     def with_radius(self, practical: float) -> Self:
         return self if self.theory else self.with_defaults(radius=practical)
 
@@ -47,8 +52,3 @@ def discount(dim: int, scale: float, view: View) -> float:
 def sweep_limit(gamma: float, view: View) -> int:
     """⌈log T / (1 - γ)⌉: after so many sweeps the start has weight at most 1 / T."""
     return max(1, math.ceil(math.log(view.steps) / (1 - gamma)))
-
-
-def sweep_tolerance(view: View) -> float:
-    """A span residual that adds at most √T / 10 to the regret."""
-    return 0.1 / math.sqrt(view.steps)

@@ -9,12 +9,12 @@ from jaxtyping import Float, Int
 
 from jaxrl_fa.estimation import ellipsoid, radii
 from jaxrl_fa.estimation.ellipsoid import Ellipsoid, Whitened
-from jaxrl_fa.learners.base import Moment, Number, Outcome, number
+from jaxrl_fa.learners.base import Costs, Moment, Number, Outcome, number
 from jaxrl_fa.learners.bounds import Bounds
-from jaxrl_fa.learners.optimist import LEAST_WIDTH, Optimist, discount, sweep_limit, sweep_tolerance
+from jaxrl_fa.learners.optimist import LEAST_WIDTH, Optimist, discount, sweep_limit
 from jaxrl_fa.learners.view import View
-from jaxrl_fa.planning import mixtures
-from jaxrl_fa.planning.optimistic import clip_span, greedy, iterate, priorities
+from jaxrl_fa.planning.confidence_sets import along, row_ellipsoids
+from jaxrl_fa.planning.optimistic import Sweeps, optimistic_plan
 
 # Σ̃ sets off no plans, so it is whitened again when it has grown this much.
 _STALE_GROWTH = 1e6
@@ -33,16 +33,16 @@ class UCLKC(Optimist):
 
     The paper maximises over the parameters in the ellipsoid that give a valid kernel, by a cone program for each pair
     and sweep; so does `variant="paper"`. The default keeps the equations that make rows sum to 1, drops the
-    inequalities that make them non-negative, and clamps. That has a closed form and stays optimistic, but the paper's
-    proof that the sweeps converge does not cover it.
+    inequalities that make them non-negative, and clamps each mean to the values of the pair's successors. That has a
+    closed form and stays optimistic, but the paper's proof that the sweeps converge does not cover it.
 
     Attributes:
         span: a bound on the span of the optimal bias, in reward units; values are clipped to H = 2 span.
         theta_norm: B, a bound on ‖θ‖.
-        radius: β̂ = β̌ = β̃, with β̂ measured from the nearest parameter whose rows sum to 1.
+        radius: β̂ and β̌, with β̂ measured from the nearest parameter whose rows sum to 1. β̃ is H² / 4 times it.
         regularization: λ, by default 1 / B² for normalised features.
         gamma: by default 1 - sqrt(d / (H T)).
-        tolerance: the span of the change in V at which the sweeps stop.
+        tolerance: at step t the sweeps stop when the change in V has a span of at most this over √t.
     """
 
     model_class = "mixture"
@@ -50,18 +50,17 @@ class UCLKC(Optimist):
     theta_norm: Number = number(None, ends="()")
     regularization: Number = number(None, ends="()")
     gamma: Number = number(None, 0, 1)
-    tolerance: Number = number(None)
+    tolerance: Number = number(0.1)
 
     def resolve(self, view: View, bounds: Bounds) -> Self:
         learner = self.with_radius(1.0).with_defaults(span=bounds.span, theta_norm=bounds.theta_norm)
         learner = learner.with_defaults(
             regularization=(learner.theta_norm * view.feature_scale) ** -2,
             gamma=discount(view.dim, 2 * learner.span / view.reward_scale, view),
-            tolerance=sweep_tolerance(view),
         )
         return learner.with_defaults(max_sweeps=sweep_limit(learner.gamma, view))
 
-    def start(self, view: View, key: Array) -> Memory:
+    def start(self, view: View, now: Moment) -> Memory:
         fits = jax.tree.map(lambda part: jnp.stack([part, part]), ellipsoid.prior(view.dim, self.regularization))
         features = Whitened(jnp.zeros((2, view.states, view.dim)), jnp.zeros((2, view.states)))
         return Memory(fits, features, jnp.zeros(view.states), jnp.zeros(view.states, jnp.int32))
@@ -99,24 +98,14 @@ class UCLKC(Optimist):
         radius, _, _ = self._radii(view, now)
         if self.theory:
             radius = jnp.sqrt(jnp.maximum(radius**2 - squared_distance, 0.0))
-        maximiser = mixtures.over_valid_kernels if self.variant == "paper" else mixtures.over_unit_row_sums
-        best_mean = maximiser(view.features, view.successors, section.anchor, radius * section.root)
-        rewards = view.planning_rewards
+        plausible = row_ellipsoids(along(section.anchor, view.features), along(radius * section.root, view.features))
+        tolerance = self.tolerance / jnp.sqrt(now.step.astype(float))
+        sweeps = Sweeps(view.planning_rewards, self.gamma, self._width(view), tolerance, self.max_sweeps, self.damping)
+        plan = optimistic_plan(plausible, view.successors, sweeps, now.uniform, now.active)
+        return _follow(view, fits, plan.values, plan.policy), plan.settled
 
-        def backup(values: Array) -> tuple[Array, Array]:
-            ahead = best_mean(values)
-            return rewards + self.gamma * jnp.clip(ahead, 0, values.max()), rewards + self.gamma * ahead
-
-        def sweep(values: Array) -> Array:
-            return clip_span(backup(values)[0].max(axis=0), self._width(view))
-
-        before, settled = iterate(sweep, jnp.zeros(view.states), self.tolerance, self.max_sweeps, now.active)
-        q, unclamped = backup(before)
-        values = clip_span(q.max(axis=0), self._width(view))
-        return _follow(view, fits, values - values.min(), greedy(q, unclamped, priorities(now.key, q.shape))), settled
-
-    def pause_costs(self, view: View) -> tuple[float, float]:
-        return 10.0 + view.states, 30.0 + view.successors.size
+    def costs(self, view: View) -> Costs:
+        return Costs(2 * view.dim**2, plan=30 + view.successors.size / 3, refresh=10 + view.states, block=16)
 
     def estimate(self, view: View, memory: Memory) -> Array:
         fit = ellipsoid.rewhiten(jax.tree.map(lambda part: part[0], memory.fits))
@@ -127,7 +116,8 @@ class UCLKC(Optimist):
 
     def _radii(self, view: View, now: Moment) -> tuple[Array, ...]:
         if not self.theory:
-            return (self.bonus * self.radius,) * 3
+            beta = self.bonus * self.radius
+            return beta, beta, beta * self._width(view) ** 2 / 4
         constants = self._width(view), self.regularization, self.theta_norm * view.feature_scale
         betas = radii.weighted_ridge(now.step.astype(float), view.dim, *constants, self.failure_probability)
         return tuple(self.bonus * beta for beta in betas)

@@ -10,11 +10,12 @@ from jaxtyping import Float, Int
 
 from jaxrl_fa.estimation import ellipsoid, newton, radii
 from jaxrl_fa.estimation.ellipsoid import Ellipsoid, Whitened
-from jaxrl_fa.learners.base import Moment, Number, Outcome, number
+from jaxrl_fa.learners.base import Costs, Moment, Number, Outcome, number
 from jaxrl_fa.learners.bounds import Bounds
-from jaxrl_fa.learners.optimist import Optimist, discount, sweep_limit, sweep_tolerance
+from jaxrl_fa.learners.optimist import Optimist, discount, sweep_limit
 from jaxrl_fa.learners.view import View
-from jaxrl_fa.planning.optimistic import best_mean_in_l1_ball, clip_span, greedy, iterate, priorities, successor_values
+from jaxrl_fa.planning.confidence_sets import L1Ball, along, slot_gram
+from jaxrl_fa.planning.optimistic import Sweeps, optimistic_plan
 
 
 class Memory(NamedTuple):
@@ -40,7 +41,7 @@ class UCMNLK(Optimist):
         step_size: η.
         regularization: λ, for features of norm at most 1.
         gamma: by default 1 - sqrt(d / (D T)).
-        tolerance: the span of the change in V at which the sweeps stop.
+        tolerance: at step t the sweeps stop when the change in V has a span of at most this over √t.
     """
 
     model_class = "mnl"
@@ -50,7 +51,7 @@ class UCMNLK(Optimist):
     step_size: Number = number(None, ends="()")
     regularization: Number = number(None, ends="()")
     gamma: Number = number(None, 0, 1)
-    tolerance: Number = number(None)
+    tolerance: Number = number(0.1)
 
     def resolve(self, view: View, bounds: Bounds) -> Self:
         learner = self.with_radius(2.0).with_defaults(theta_norm=max(2 * bounds.theta_norm, 1 / view.feature_scale))
@@ -64,12 +65,11 @@ class UCMNLK(Optimist):
         learner = learner.with_defaults(
             step_size=1.0,
             regularization=min(1.0, 4 * view.dim / ball**2),
-            gamma=discount(view.dim, min(learner.diameter, 2 * learner.span / view.reward_scale), view),
-            tolerance=sweep_tolerance(view),
+            gamma=discount(view.dim, min(learner.diameter, learner._width(view)), view),
         )
         return learner.with_defaults(max_sweeps=sweep_limit(learner.gamma, view))
 
-    def start(self, view: View, key: Array) -> Memory:
+    def start(self, view: View, now: Moment) -> Memory:
         shape = view.states, view.successors.shape[-1] - 1
         features = Whitened(jnp.zeros((*shape, view.dim)), jnp.zeros(shape))
         fit = ellipsoid.prior(view.dim, self.regularization)
@@ -90,30 +90,26 @@ class UCMNLK(Optimist):
 
     def plan(self, view: View, memory: Memory, now: Moment) -> tuple[Memory, Array]:
         fit = ellipsoid.rewhiten(memory.fit)._replace(growth=jnp.ones(()))
-        features = _whiten(fit, view.features.transpose(2, 1, 0, 3)[1:], view.successors.T[1:])
-        first, others = newton.softmax(features.offsets)
+        first, others = newton.softmax(_real(along(fit.anchor, view.features), view.successors.T[1:]))
         probabilities = jnp.concatenate([first[None], others])
-        radius = self._l1_radius(probabilities, features.vectors, self._beta(view, now))
-        rewards = view.planning_rewards
-
-        def backup(values: Array) -> Array:
-            ahead = successor_values(values, view.successors)
-            return rewards + self.gamma * best_mean_in_l1_ball(probabilities, ahead, radius)
-
-        def sweep(values: Array) -> Array:
-            return clip_span(backup(values).max(axis=0), 2 * self.span / view.reward_scale)
-
-        values, settled = iterate(sweep, jnp.zeros(view.states), self.tolerance, self.max_sweeps, now.active)
-        policy = greedy(backup(values), priorities(now.key, rewards.shape))
-        played = jax.tree.map(lambda table: table[:, policy, jnp.arange(view.states)].swapaxes(0, 1), features)
+        radius = self._l1_radius(probabilities, slot_gram(along(fit.root, view.features)), self._beta(view, now))
+        tolerance = self.tolerance / jnp.sqrt(now.step.astype(float))
+        sweeps = Sweeps(view.planning_rewards, self.gamma, self._width(view), tolerance, self.max_sweeps, self.damping)
+        plan = optimistic_plan(L1Ball(probabilities, radius), view.successors, sweeps, now.uniform, now.active)
+        played = jnp.arange(view.states), plan.policy
+        vectors, offsets = ellipsoid.whiten(fit, view.features[:, :, 1:][played])
+        features = Whitened(vectors, _real(offsets, view.successors[:, :, 1:][played]))
         safe_shift = newton.safe_shift_of(fit, self.regularization, self.theta_norm * view.feature_scale)
-        return Memory(fit, played, safe_shift, policy), settled
+        return Memory(fit, features, safe_shift, plan.policy), plan.settled
 
-    def pause_costs(self, view: View) -> tuple[float, float]:
-        return 0.0, 30.0 + view.successors.size / 2
+    def costs(self, view: View) -> Costs:
+        return Costs(view.dim**2, plan=30 + view.successors.size / 4, block=16)
 
     def estimate(self, view: View, memory: Memory) -> Array:
         return memory.fit.centre / view.feature_scale
+
+    def _width(self, view: View) -> Number:
+        return 2 * self.span / view.reward_scale
 
     def _beta(self, view: View, now: Moment) -> Array:
         if not self.theory:
@@ -121,10 +117,10 @@ class UCMNLK(Optimist):
         constants = self.regularization, self.theta_norm * view.feature_scale, self.failure_probability
         return self.bonus * radii.newton(now.step.astype(float), view.dim, _most_successors(view), *constants)
 
-    def _l1_radius(self, p: Float[Array, "U A S"], whitened: Float[Array, "K A S d"], beta: Array) -> Array:
+    def _l1_radius(self, p: Float[Array, "U A S"], gram: Float[Array, "K K A S"], beta: Array) -> Array:
         """R, within which every θ of the ellipsoid keeps each pair's distribution."""
-        gram = jnp.pad((whitened[:, None] * whitened[None]).sum(axis=-1), [(1, 0), (1, 0), (0, 0), (0, 0)])
-        own = jnp.einsum("uuas->uas", gram)
+        gram = jnp.pad(gram, [(1, 0), (1, 0), (0, 0), (0, 0)])
+        own = jnp.moveaxis(jnp.diagonal(gram), -1, 0)
         mean = (gram * p).sum(axis=1)
         first_order = beta * (p * jnp.sqrt(jnp.maximum(own - 2 * mean + (mean * p).sum(axis=0), 0.0))).sum(axis=0)
         if self.variant == "paper":
@@ -133,9 +129,8 @@ class UCMNLK(Optimist):
         return jnp.minimum(first_order + spread**2 / 4, 2 * jnp.tanh(spread / 4))
 
 
-def _whiten(fit: Ellipsoid, features: Array, successors: Array) -> Whitened:
-    whitened = ellipsoid.whiten(fit, features)
-    return whitened._replace(offsets=jnp.where(successors >= 0, whitened.offsets, -jnp.inf))
+def _real(logits: Array, successors: Array) -> Array:
+    return jnp.where(successors >= 0, logits, -jnp.inf)
 
 
 def _most_successors(view: View) -> Array:

@@ -7,11 +7,12 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Int
 
-from jaxrl_fa.learners.base import Moment, Outcome
+from jaxrl_fa.learners.base import Costs, Moment, Outcome
 from jaxrl_fa.learners.bounds import Bounds
 from jaxrl_fa.learners.optimist import Optimist
 from jaxrl_fa.learners.view import View
-from jaxrl_fa.planning.optimistic import best_mean_in_l1_ball, greedy, iterate, priorities, successor_values
+from jaxrl_fa.planning.confidence_sets import L1Ball
+from jaxrl_fa.planning.optimistic import Sweeps, optimistic_plan
 
 
 class Memory(NamedTuple):
@@ -33,7 +34,7 @@ class UCRL2(Optimist):
     def resolve(self, view: View, bounds: Bounds) -> Self:
         return self.with_radius(1.0).with_defaults(max_sweeps=1000 + 10 * math.isqrt(int(view.steps)))
 
-    def start(self, view: View, key: Array) -> Memory:
+    def start(self, view: View, now: Moment) -> Memory:
         nothing = jnp.zeros(view.states, jnp.int32)
         return Memory(jnp.zeros(_candidates(view).shape, jnp.int32), nothing, nothing)
 
@@ -56,20 +57,12 @@ class UCRL2(Optimist):
         t = now.step.astype(float)
         scale = jnp.sqrt(14 * jnp.log(2 * view.actions * t / self.failure_probability)) if self.theory else self.radius
         radius = self.bonus * scale * jnp.sqrt(_candidates(view).sum(axis=0, dtype=float) / visits)
-        probabilities, rewards = _frequencies(view, memory), view.planning_rewards
+        sweeps = Sweeps(view.planning_rewards, 1.0, jnp.inf, t**-0.5, self.max_sweeps, self.damping)
+        plan = optimistic_plan(L1Ball(_frequencies(view, memory), radius), view.successors, sweeps, now.uniform, now.active)
+        return Memory(memory.counts, visits[plan.policy, jnp.arange(view.states)], plan.policy), plan.settled
 
-        def backup(values: Array) -> Array:
-            return rewards + best_mean_in_l1_ball(probabilities, successor_values(values, view.successors), radius)
-
-        def sweep(values: Array) -> Array:
-            return backup(values).max(axis=0)
-
-        values, settled = iterate(sweep, jnp.zeros(view.states), t**-0.5, self.max_sweeps, now.active)
-        policy = greedy(backup(values), priorities(now.key, rewards.shape))
-        return Memory(memory.counts, visits[policy, jnp.arange(view.states)], policy), settled
-
-    def pause_costs(self, view: View) -> tuple[float, float]:
-        return 0.0, 100.0 + 4 * _candidates(view).size
+    def costs(self, view: View) -> Costs:
+        return Costs(plan=100 + 4 * _candidates(view).size)
 
     def estimate(self, view: View, memory: Memory) -> Array:
         return _frequencies(view, memory).T

@@ -23,7 +23,7 @@ class FixedPolicy(Learner):
 
     def act(self, view: View, memory: Any, now: Moment) -> Array:
         cumulative = jnp.cumsum(self.policy, axis=1)[now.state]
-        return (cumulative <= now.draw * cumulative[-1]).sum()
+        return (cumulative <= now.uniform() * cumulative[-1]).sum()
 
 
 class Uniform(Learner):

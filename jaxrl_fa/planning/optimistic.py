@@ -1,49 +1,92 @@
-"""Parts of optimistic value iteration, for one run.
+"""Extended value iteration, for one run.
 
-Tables are [A, S] and [U, A, S] here: the long axis comes last, where a CPU can vectorise over it.
+Tables are [A, S] and [U, A, S] here, and may have further axes at the end: see `lanes_last`.
 """
 
 from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Bool, Float, Int
 
+from jaxrl_fa.lanes import fold, lanes_last
+
 TIE = 1e-9
-_PAIRWISE_LIMIT = 64
+# Optimism often makes a chain nearly periodic. Damping then saves hundreds of sweeps, and has the same limit.
+DAMPING, UNDAMPED_SWEEPS = 0.25, 20
+
+
+class ConfidenceSet(Protocol):
+    """A pytree of tables that describes the plausible transitions of every pair."""
+
+    def best_mean(self, ahead: Float[Array, "U #A #S"]) -> Float[Array, "A S"]:
+        """An upper bound on the mean of `ahead`, the value in each slot. A padded slot repeats the first."""
+
+
+class Sweeps(NamedTuple):
+    """Q = r + γ [best mean of V], then V = Clip_H(max Q), until the change in V has a span of at most `tolerance`,
+    or `most` times. The mean is clamped to the range of V over the pair's successors, as every true mean is."""
+
+    rewards: Float[Array, "A S"]
+    gamma: Any
+    width: Any
+    tolerance: Any
+    most: Any
+    damping: Any  # the share of the old V that each sweep after the 20th keeps
+
+
+class Plan(NamedTuple):
+    policy: Int[Array, " S"]
+    values: Float[Array, " S"]  # less their minimum
+    settled: Bool[Array, ""]
+
+
+def optimistic_plan(
+    plausible: ConfidenceSet, successors: Int[Array, "S A U"] | None, sweeps: Sweeps, uniform: Callable[..., Array], active: Array
+) -> Plan:
+    """Iterate from a constant V, unless the run is not `active`. `successors=None` means that slot u is state u.
+
+    Ties go to the value before its clamp, and then to the numbers that `uniform(A, S)` draws.
+    """
+    slots = None if successors is None else jnp.where(successors >= 0, successors, successors[..., :1]).T
+    q, unclamped, values, settled = lanes_last(_iterate)(slots, plausible, sweeps, active)
+    return Plan(greedy(q, unclamped, uniform(*q.shape)), values, settled)
+
+
+def _iterate(slots: Array | None, plausible: ConfidenceSet, sweeps: Sweeps, active: Array) -> tuple[Array, ...]:
+    def backed_up(best_mean: Array) -> tuple[Array, Array]:
+        q = sweeps.rewards + sweeps.gamma * best_mean
+        best = q.max(axis=0)
+        return q, clip_span(best, sweeps.width) - best.min(axis=0)
+
+    def sweep(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        values, *_, count, running, _ = carry
+        ahead = values[:, None, None] if slots is None else values[slots]
+        unclamped = plausible.best_mean(ahead)
+        _, after = backed_up(clamped := jnp.clip(unclamped, *value_range(ahead)))
+        settled = jnp.ptp(after - values, axis=0) <= sweeps.tolerance
+        running &= ~settled & (count < sweeps.most)
+        after += jnp.where(count > UNDAMPED_SWEEPS, sweeps.damping, 0.0) * (values - after)
+        # A lane that has stopped keeps its input, and so repeats its last sweep.
+        return jnp.where(running, after, values), clamped, unclamped, count + 1, running, settled
+
+    nothing = jnp.zeros_like(sweeps.rewards)
+    first = nothing[0], nothing, nothing, jnp.int32(1), active, active
+    _, clamped, unclamped, _, _, settled = lax.while_loop(lambda carry: carry[4].any(), sweep, first)
+    q, values = backed_up(clamped)
+    return q, backed_up(unclamped)[0], values, settled
+
+
+def value_range(ahead: Array) -> tuple[Array, Array]:
+    """The least and the greatest value among each pair's slots."""
+    return fold(jnp.minimum, lambda value: value, ahead), fold(jnp.maximum, lambda value: value, ahead)
 
 
 def clip_span(values: Float[Array, " S"], width: ArrayLike) -> Float[Array, " S"]:
     """Clip_H: no value exceeds the least by more than `width`."""
-    return jnp.minimum(values, values.min() + width)
-
-
-def iterate(
-    sweep: Callable[[Array], Array], values: Float[Array, " S"], tolerance: ArrayLike, most: ArrayLike, active: Array
-) -> tuple[Float[Array, " S"], Bool[Array, ""]]:
-    """Apply `sweep`, and subtract the least value, until the change has span at most `tolerance` or `most` times.
-
-    Returns what went into the last sweep, and whether the iteration settled. It does nothing unless `active`.
-    """
-
-    def advance(carry: tuple[Array, ...]) -> tuple[Array, ...]:
-        _, before, count, _ = carry
-        after = sweep(before)
-        return before, after - after.min(), count + 1, jnp.ptp(after - before) <= tolerance
-
-    def goes_on(carry: tuple[Array, ...]) -> Array:
-        *_, count, settled = carry
-        return active & ~settled & (count < most)
-
-    before, _, _, settled = lax.while_loop(goes_on, advance, (values, values, jnp.int32(0), jnp.bool_(False)))
-    return before, settled
-
-
-def priorities(key: Array, shape: tuple[int, ...]) -> Float[Array, "A S"]:
-    """A random order of the actions in each state, for `greedy` to break ties with."""
-    return jax.random.uniform(key, shape, jnp.float32)
+    return jnp.minimum(values, values.min(axis=0) + width)
 
 
 def greedy(*criteria: Float[Array, "A S"]) -> Int[Array, " S"]:
@@ -52,30 +95,3 @@ def greedy(*criteria: Float[Array, "A S"]) -> Int[Array, " S"]:
     for following in criteria[1:]:
         scores = jnp.where(scores >= scores.max(axis=0) - TIE, following, -jnp.inf)
     return lax.argmax(scores, 0, jnp.int32)
-
-
-def best_mean_in_l1_ball(
-    probabilities: Float[Array, "U A S"], values: Float[Array, "U #A #S"], radius: Float[Array, "A S"]
-) -> Float[Array, "A S"]:
-    """max of ⟨q, values⟩ over distributions q with ‖q - probabilities‖₁ ≤ radius.
-
-    A padded slot has probability 0 and repeats the value of a real one. `values` is [U, 1, 1] when slot u is state u.
-    """
-    moved = jnp.minimum(radius / 2, 1.0)
-    best = values.max(axis=0)
-    if len(values) > _PAIRWISE_LIMIT:
-        order = jnp.argsort(values, axis=0)
-        mass, ranked = jnp.take_along_axis(probabilities, order, 0), jnp.take_along_axis(values, order, 0)
-        taken = jnp.clip(moved - (jnp.cumsum(mass, axis=0) - mass), 0.0, mass)
-        return (mass * ranked + taken * (best - ranked)).sum(axis=0)
-    # The dual needs no sort: the least, over levels τ among the values, of E max(V, τ) + moved (best - τ).
-    floored = (probabilities[:, None] * jnp.maximum(values[:, None], values[None])).sum(axis=0)
-    return (floored + moved * (best - values)).min(axis=0)
-
-
-def successor_values(values: Float[Array, " S"], successors: Int[Array, "S A U"] | None) -> Float[Array, "U #A #S"]:
-    """The value in each slot. A padded slot repeats the first."""
-    if successors is None:
-        return values[:, None, None]
-    slots = jnp.where(successors >= 0, successors, successors[..., :1]).T
-    return values.at[slots].get(mode="promise_in_bounds", wrap_negative_indices=False)

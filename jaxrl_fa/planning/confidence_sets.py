@@ -1,0 +1,75 @@
+"""Sets of plausible transitions, and the largest mean of V that each allows. See `optimistic.ConfidenceSet`."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float
+
+from jaxrl_fa.lanes import fold
+from jaxrl_fa.planning.optimistic import ConfidenceSet, value_range
+
+_PAIRWISE_UP_TO = 32
+
+
+class L1Ball(NamedTuple):
+    """The distributions within `radius` of `probabilities`."""
+
+    probabilities: Float[Array, "U A S"]
+    radius: Float[Array, "A S"]
+
+    def best_mean(self, ahead: Float[Array, "U #A #S"]) -> Float[Array, "A S"]:
+        moved, best = jnp.minimum(self.radius / 2, 1.0), value_range(ahead)[1]
+        if len(ahead) > _PAIRWISE_UP_TO:
+            order = jnp.argsort(ahead, axis=0)
+            mass, ranked = jnp.take_along_axis(self.probabilities, order, 0), jnp.take_along_axis(ahead, order, 0)
+            taken = jnp.clip(moved - (jnp.cumsum(mass, axis=0) - mass), 0.0, mass)
+            return (mass * ranked + taken * (best - ranked)).sum(axis=0)
+
+        # The dual needs no sort: the least, over levels τ among the values, of E max(V, τ) + moved (best - τ).
+        def dual(level: Array) -> Array:
+            floored = fold(jnp.add, lambda p, value: p * jnp.maximum(value, level), self.probabilities, ahead)
+            return floored + moved * (best - level)
+
+        return fold(jnp.minimum, dual, ahead)
+
+
+class RowEllipsoids(NamedTuple):
+    """Rows that sum to 1 and may be negative: slots 1 to U - 1 hold `centre` + y @ `axes`, for ‖y‖ ≤ 1."""
+
+    centre: Float[Array, "K A S"]
+    axes: Float[Array, "d K A S"]
+
+    def best_mean(self, ahead: Float[Array, "U A S"]) -> Float[Array, "A S"]:
+        rise = ahead[1:] - ahead[0]
+        return ahead[0] + _inner(self.centre, rise) + jnp.linalg.norm((self.axes * rise).sum(axis=1), axis=0)
+
+
+class RowGrams(NamedTuple):
+    """`RowEllipsoids` by the inner products of their axes, so that a sweep costs nothing in d."""
+
+    centre: Float[Array, "K A S"]
+    gram: Float[Array, "K K A S"]
+
+    def best_mean(self, ahead: Float[Array, "U A S"]) -> Float[Array, "A S"]:
+        rise = ahead[1:] - ahead[0]
+        squared = fold(jnp.add, lambda row, own: own * _inner(row, rise), self.gram, rise)
+        return ahead[0] + _inner(self.centre, rise) + jnp.sqrt(jnp.maximum(squared, 0.0))
+
+
+def row_ellipsoids(centre: Float[Array, "K A S"], axes: Float[Array, "d K A S"]) -> ConfidenceSet:
+    """Whichever of the two forms is smaller."""
+    return RowGrams(centre, slot_gram(axes)) if len(centre) <= len(axes) else RowEllipsoids(centre, axes)
+
+
+def slot_gram(axes: Float[Array, "d K A S"]) -> Float[Array, "K K A S"]:
+    return (axes[:, :, None] * axes[:, None]).sum(axis=0)
+
+
+def along(vectors: Float[Array, "d *n"], features: Float[Array, "S A U d"]) -> Float[Array, "*n K A S"]:
+    """Inner products of the vectors with the features of slots 1 to U - 1."""
+    return jnp.tensordot(vectors, features.T[:, 1:], (0, 0))
+
+
+def _inner(first: Array, second: Array) -> Array:
+    return fold(jnp.add, jnp.multiply, first, second)
