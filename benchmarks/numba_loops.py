@@ -171,7 +171,9 @@ def lscvi_ucb(slots, dim, seed, steps, thresholds, gaps, features, rewards, beta
             growth *= factor
         if growth > DOUBLED:
             norms = squared_norms(features, inverse)
-            lscvi_plan(features, rewards, arrivals, inverse, norms, beta, gamma, width, min(most, steps - t + 1), policy)
+            lscvi_plan(
+                features, rewards, arrivals, inverse, norms, beta, gamma, width, min(most, steps - t + 1), policy
+            )
             growth, plans = 1.0, plans + 1
     return regret, plans
 
@@ -190,7 +192,9 @@ def slot_grams(features, inverse):
 
 
 @inlined
-def uclk_plan(others, successors, rewards, theta, inverse, normals, levels, beta, gamma, width, tolerance, most, policy):
+def uclk_plan(
+    others, successors, rewards, theta, inverse, normals, levels, beta, gamma, width, tolerance, most, policy
+):
     centre, section = theta.copy(), inverse.copy()
     for k in range(len(levels)):
         along = section @ normals[k]
@@ -235,7 +239,9 @@ def uclk_c(
     for t in range(1, steps + 1):
         if growth > DOUBLED:
             constants = beta, gamma, width, tolerance / np.sqrt(t), most
-            values = uclk_plan(others, successors, rewards, mean_theta, mean_inverse, normals, levels, *constants, policy)
+            values = uclk_plan(
+                others, successors, rewards, mean_theta, mean_inverse, normals, levels, *constants, policy
+            )
             xs[:], zs[:], growth, plans = 0.0, 0.0, 1.0, plans + 1
             for s in range(states):
                 for slot in range(slots):
@@ -252,7 +258,9 @@ def uclk_c(
         multiply(square_inverse, z, v)
         x_norm, z_norm, mean, square = dot(x, u), dot(z, v), dot(x, mean_theta), dot(z, square_theta)
         variance = min(max(square, 0.0), width**2) - min(max(mean, 0.0), width) ** 2
-        variance += min(width**2, 2 * width * beta * np.sqrt(x_norm)) + min(width**2, beta * width**2 / 4 * np.sqrt(z_norm))
+        variance += min(width**2, 2 * width * beta * np.sqrt(x_norm)) + min(
+            width**2, beta * width**2 / 4 * np.sqrt(z_norm)
+        )
         variance = max(width**2 / dim, variance)
         mean_gain, square_gain, y = 1 / (variance + x_norm), 1 / (1 + z_norm), values[state]
         for i in range(dim):

@@ -1,11 +1,14 @@
 from . import instances as instances
 from . import lanes as lanes
 from . import learners as learners
+from . import plot as plot
 from .compat import compiler_options as compiler_options
 from .compat import float64 as float64
 from .engine import prepare as prepare
 from .engine import simulate as simulate
+from .engine.streams import run_key as run_key
 from .experiments.runs import run as run
+from .experiments.tables import summary as summary
 from .models import MDP as MDP
 from .models import MNLMDP as MNLMDP
 from .models import AverageReward as AverageReward

@@ -10,10 +10,11 @@ def whole_number(name: str, value: Any, least: int = 1, most: float = math.inf) 
     """`value` as an int. Floats such as 1e5 count when they are whole."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
-    if not (math.isfinite(value) and value == math.floor(value) and least <= math.floor(value) <= most):
+    number = float(value)
+    if not (number.is_integer() and least <= number <= most):
         limits = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
         raise ValueError(f"{name} must be a whole number {limits}, not {value}.")
-    return math.floor(value)
+    return int(number)
 
 
 def real_number(name: str, value: Any, low: float = 0.0, high: float = math.inf, ends: str = "[)") -> float:

@@ -13,6 +13,7 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     "xla_cpu_prefer_vector_width": 512,
 }
+UNOPTIMISED: dict[str, Any] = {"xla_backend_optimization_level": 0}
 
 
 def float64() -> AbstractContextManager[Any]:

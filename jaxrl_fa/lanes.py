@@ -49,20 +49,20 @@ def when(flag: Array, update: Callable[[Tree], Tree], value: Tree) -> Tree:
 def lanes_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
     """Make `vmap` put the lanes on a last axis, where a CPU works on eight at once however small the other axes are.
 
-    `function(indices, *arrays)` must close over no traced value, and let each array in `arrays` and in its result have
-    further axes at the end. `indices` gets none: if it differs between lanes, this is a plain `vmap`.
+    `function(shared, *arrays)` must close over no traced value, and let each array in `arrays` and in its result have
+    further axes at the end. `shared` gets none: if it differs between lanes, this is a plain `vmap`.
     """
     wrapped = custom_vmap(function)
 
     @wrapped.def_vmap
-    def _(size: int, batched: list[Any], indices: Any, *arrays: Any) -> tuple[Tree, Any]:
+    def _(size: int, batched: list[Any], shared: Any, *arrays: Any) -> tuple[Tree, Any]:
         def to_last(array: Array, has_lanes: bool) -> Array:
             return jnp.moveaxis(array if has_lanes else jnp.broadcast_to(array, (size, *jnp.shape(array))), 0, -1)
 
         if any(jax.tree.leaves(batched[0])):
-            result = jax.vmap(function, jax.tree.map(lambda flag: 0 if flag else None, batched))(indices, *arrays)
+            result = jax.vmap(function, jax.tree.map(lambda flag: 0 if flag else None, batched))(shared, *arrays)
         else:
-            result = wrapped(indices, *jax.tree.map(to_last, arrays, tuple(batched[1:])))
+            result = wrapped(shared, *jax.tree.map(to_last, arrays, tuple(batched[1:])))
             result = jax.tree.map(lambda array: jnp.moveaxis(array, -1, 0), result)
         return result, jax.tree.map(lambda _: True, result)
 

@@ -69,7 +69,9 @@ class Loop:
     def __init__(self, prepared: Prepared, learner: Learner, statistics: Statistics) -> None:
         self.prepared, self.learner = jax.tree.map(jnp.asarray, (prepared, learner))
         if self.prepared.losses.dtype != jnp.float64 or jnp.zeros(()).dtype != jnp.float64:
-            raise TypeError("Runs compute in float64: call simulate, and any jit around it, inside `with fa.float64():`.")
+            raise TypeError(
+                "Runs compute in float64: call simulate, and any jit around it, inside `with fa.float64():`."
+            )
         self.view, self.statistics = self.prepared.view, statistics
         self.costs = self.learner.costs(self.view)
         self.block = min(self.costs.block, prepared.longest_block)
@@ -78,7 +80,9 @@ class Loop:
         keys = streams(key, self.prepared.identity)
         zero = jnp.int32(0)
         state = bisect(lambda s: self.prepared.start[s], self.view.states, draws.uniform(keys.environment, zero))
-        memory = jax.tree.map(jnp.asarray, self.learner.start(self.view, Moment(zero, state, jnp.bool_(True), keys.learner)))
+        memory = jax.tree.map(
+            jnp.asarray, self.learner.start(self.view, Moment(zero, state, jnp.bool_(True), keys.learner))
+        )
         run = Run(keys, memory, state, zero, zero, jnp.zeros(2), zero, (zero, {}), zero, zero, zero)
         shapes = jax.eval_shape(self._measure, run, zero)
         records = jax.tree.map(lambda one: jnp.full((len(self.prepared.grid), *one.shape), jnp.nan, float), shapes)
@@ -152,7 +156,9 @@ class Loop:
 
     def _measure(self, run: Run, action: Array) -> tuple[Array, dict[str, Array]]:
         parts = run.plans, self.learner, self.view, run.memory, self.prepared.parameter
-        values = {name: statistic(Probe(run.clock, action, run.state, *parts)) for name, statistic in self.statistics.items()}
+        values = {
+            name: statistic(Probe(run.clock, action, run.state, *parts)) for name, statistic in self.statistics.items()
+        }
         return run.totals, {name: jnp.asarray(jnp.nan if v is None else v, float) for name, v in values.items()}
 
     def _refresh(self, run: Run) -> Run:

@@ -13,7 +13,8 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from jaxrl_fa.lanes import UNROLLED_UP_TO, lane_by_lane
+from jaxrl_fa.factors import cholesky
+from jaxrl_fa.lanes import UNROLLED_UP_TO
 
 # One-hot features make a determinant exactly double, where rounding would decide; the margin makes that not count.
 DOUBLED = 2 * (1 + 1e-9)
@@ -50,7 +51,9 @@ class Reading(NamedTuple):
 
 def prior(dim: int, regularization: ArrayLike) -> Ellipsoid:
     """θ̂ = 0 and Σ = λ I."""
-    return Ellipsoid(jnp.zeros(dim), jnp.eye(dim) / jnp.sqrt(regularization), jnp.zeros(dim), jnp.eye(dim), jnp.ones(()))
+    return Ellipsoid(
+        jnp.zeros(dim), jnp.eye(dim) / jnp.sqrt(regularization), jnp.zeros(dim), jnp.eye(dim), jnp.ones(())
+    )
 
 
 def rewhiten(fit: Ellipsoid) -> Ellipsoid:
@@ -61,7 +64,7 @@ def rewhiten(fit: Ellipsoid) -> Ellipsoid:
 
 
 def whiten(fit: Ellipsoid, features: Float[Array, "*n d"]) -> Whitened:
-    return Whitened(features @ fit.root, features @ fit.anchor)
+    return Whitened(times(features, fit.root), features @ fit.anchor)
 
 
 def read(fit: Ellipsoid, feature: Whitened) -> Reading:
@@ -116,11 +119,3 @@ def restrict(
 def times(rows: Float[Array, "*n d"], matrix: Float[Array, "d d"]) -> Float[Array, "*n d"]:
     """`rows @ matrix`. For a small matrix, a fused loop beats a call into BLAS for each lane."""
     return rows @ matrix if len(matrix) >= _BLAS_FROM else (rows[..., None] * matrix).sum(axis=-2)
-
-
-def cholesky(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:
-    return lane_by_lane(lambda square: lax.linalg.cholesky(square, symmetrize_input=False))(matrix)
-
-
-def solve_lower(lower: Float[Array, "d d"], right: Float[Array, "d n"]) -> Float[Array, "d n"]:
-    return lane_by_lane(lambda a, b: lax.linalg.triangular_solve(a, b, left_side=True, lower=True))(lower, right)

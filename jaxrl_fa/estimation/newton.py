@@ -11,7 +11,8 @@ from jax.typing import ArrayLike
 from jaxtyping import Bool, Float
 
 from jaxrl_fa.estimation.ellipsoid import Ellipsoid, Whitened, downdate, times
-from jaxrl_fa.lanes import UNROLLED_UP_TO, lane_by_lane, lanes_last, when
+from jaxrl_fa.factors import eliminate
+from jaxrl_fa.lanes import lane_by_lane, lanes_last, when
 
 _PROJECTION_STEPS = 40
 
@@ -78,7 +79,6 @@ def _descend(_: None, gram: Array, logits: Array, outcome: Array, step_size: Arr
 
 def _woodbury(_: None, gram: Float[Array, "K K"], logits: Float[Array, " K"], weight: Array) -> tuple[Array, ...]:
     """For Σ' = Σ + weight Φᵀ W Φ and Y = Φ Σ⁻¹: p; the factor B with Σ'⁻¹ = Σ⁻¹ - (B Y)ᵀ (B Y); and det Σ' / det Σ."""
-    size = len(logits)
     first, others = softmax(logits)
     row, column = (lax.broadcasted_iota(jnp.int32, gram.shape, axis) for axis in (0, 1))
     # Row i of `root` is √p_i (e_i - pull); then rootᵀ root = W, whichever probabilities are 0.
@@ -86,13 +86,7 @@ def _woodbury(_: None, gram: Float[Array, "K K"], logits: Float[Array, " K"], we
     root = scale[:, None] * ((row == column) - pull)
     lean = (gram * pull).sum(axis=1)
     core = (row == column) + scale[:, None] * scale * (gram - lean - lean[:, None] + (lean * pull).sum(axis=0))
-
-    def eliminate(k: Array, both: Array) -> Array:
-        return both - jnp.where(row[:, 0] > k, both[:, k] / both[k, k], 0.0)[:, None] * both[k]
-
-    both = lax.fori_loop(0, size - 1, eliminate, jnp.concatenate([core, root], axis=1), unroll=size <= UNROLLED_UP_TO)
-    pivots = jnp.where(row == column, both[:, :size], 0.0).sum(axis=1)
-    return others, both[:, size:] * jnp.sqrt(1 / pivots)[:, None], pivots.prod(axis=0)
+    return others, *eliminate(core, root)[1:]
 
 
 def _project(fit: Ellipsoid, radius: ArrayLike) -> Float[Array, " d"]:

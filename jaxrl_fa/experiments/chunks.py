@@ -89,7 +89,7 @@ def program(layout: Layout) -> Program:
     with ThreadPoolExecutor(1) as pool:
         compiling = pool.submit(onward.compile, compat.compiler_options())
         # `begin` runs once a chunk, so optimising it would cost more than it saves.
-        return Program(first.compile({"xla_backend_optimization_level": 0}), compiling.result())
+        return Program(first.compile(compat.UNOPTIMISED), compiling.result())
 
 
 @functools.lru_cache(maxsize=128)

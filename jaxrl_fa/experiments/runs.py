@@ -74,7 +74,9 @@ def run(
 
     # Every case is prepared first, so that a mistake shows before any time is spent.
     prepared = {
-        label: [_prepare(label, name, truth, learner, grid, setting, known_successors) for name, truth in truths.items()]
+        label: [
+            _prepare(label, name, truth, learner, grid, setting, known_successors) for name, truth in truths.items()
+        ]
         for label, learner in named.items()
     }
     finished = {}

@@ -35,7 +35,6 @@ class Window(NamedTuple):
 
 class Memory(NamedTuple):
     design: design.Design
-    arrivals: Float[Array, "S d"]  # Cᵀ: row s' sums the features of the steps that led to s'
     plan: Plan
     window: Window
 
@@ -62,9 +61,7 @@ class LSCVIUCB(Optimist):
 
     def resolve(self, view: View, bounds: Bounds) -> Self:
         steps = max(int(view.steps), 2)
-        learner = self.with_radius(0.7).with_defaults(
-            span=bounds.span, gamma=1 - math.sqrt(math.log(steps) / steps)
-        )
+        learner = self.with_radius(0.7).with_defaults(span=bounds.span, gamma=1 - math.sqrt(math.log(steps) / steps))
         return learner.with_defaults(max_sweeps=steps if self.variant == "paper" else sweep_limit(learner.gamma, view))
 
     def start(self, view: View, now: Moment) -> Memory:
@@ -73,21 +70,16 @@ class LSCVIUCB(Optimist):
         # Until the first doubling Q is Vmax everywhere: all allowed actions tie.
         policy = greedy(jnp.where(view.allowed.T, ties, -1.0)).astype(np.min_scalar_type(view.actions))
         window = Window(jnp.tile(policy, (rows, 1)), jnp.int32(1), jnp.int32(1))
-        arrivals = jnp.zeros((view.states, view.dim))
-        plan = Plan(arrivals, view.planning_rewards, ties)
-        return Memory(design.empty(_by_pair(view), self.regularization), arrivals, plan, window)
+        plan = Plan(jnp.zeros((view.states, view.dim)), view.planning_rewards, ties)
+        return Memory(design.empty(_by_pair(view), view.states, self.regularization), plan, window)
 
     def act(self, view: View, memory: Memory, now: Moment) -> Array:
         window = memory.window
         return window.policies[jnp.maximum(window.top - _steps_left(view, now), 0), now.state]
 
     def observe(self, view: View, memory: Memory, now: Moment, outcome: Outcome) -> Memory:
-        pair = outcome.action * view.states + now.state
-        feature = now.active * view.features[now.state, outcome.action]
-        return memory._replace(
-            design=design.count(memory.design, pair, now.active),
-            arrivals=memory.arrivals.at[outcome.next_state].add(feature),
-        )
+        pair, feature = outcome.action * view.states + now.state, view.features[now.state, outcome.action]
+        return memory._replace(design=design.add(memory.design, pair, feature, outcome.next_state, now.active))
 
     def wants_refresh(self, view: View, memory: Memory, now: Moment) -> Array:
         return memory.design.may_have_doubled | (_steps_left(view, now) < memory.window.bottom)
@@ -103,13 +95,13 @@ class LSCVIUCB(Optimist):
         return memory.design.has_doubled
 
     def plan(self, view: View, memory: Memory, now: Moment) -> tuple[Memory, Array]:
-        marked, inverse = design.mark(memory.design, _by_pair(view), self.regularization)
+        marked, weights = design.mark(memory.design, _by_pair(view), self.regularization)
         norms = jnp.sqrt(marked.squared_norms).reshape(view.actions, view.states)
         paid = view.planning_rewards + self.gamma * self._beta(view) * norms
-        plan = Plan(memory.arrivals @ inverse, paid, now.uniform(*paid.shape))
+        plan = Plan(weights, paid, now.uniform(*paid.shape))
         left = _steps_left(view, now)
 
-        def sweep(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        def sweep(carry: Any) -> Any:
             _, before, count, _ = carry
             after = self._values(view, self._q(view, plan, before))
             # V may still rise into the cap Vmax, which changes its shape.
@@ -125,15 +117,14 @@ class LSCVIUCB(Optimist):
         policies = memory.window.policies
         policy = greedy(self._q(view, plan, before), plan.ties).astype(policies.dtype)
         window = Window(policies.at[0].set(policy), count, count)
-        return Memory(marked, memory.arrivals, plan, window), settled | (count == left)
+        return Memory(marked, plan, window), settled | (count == left)
 
     def costs(self, view: View) -> Costs:
         work = view.states * view.actions * view.dim
-        return Costs(plan=150 + work / 10, refresh=50 + work / 50)
+        return Costs(plan=200 + work / 10, refresh=40 + work / 40)
 
     def estimate(self, view: View, memory: Memory) -> Array:
-        _, inverse = design.mark(memory.design, _by_pair(view), self.regularization)
-        return inverse @ memory.arrivals.T / view.feature_scale
+        return design.mark(memory.design, _by_pair(view), self.regularization)[1].T / view.feature_scale
 
     def _beta(self, view: View) -> Array:
         if self.theory:
@@ -159,7 +150,7 @@ class LSCVIUCB(Optimist):
         """Run the plan's first `top` sweeps again, and keep the policies of the last of them."""
         rows = len(old.policies)
 
-        def sweep(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        def sweep(carry: Any) -> Any:
             count, values, policies = carry
             q = self._q(view, plan, values)
             row = jnp.where(count <= top, top - count, rows)

@@ -13,7 +13,8 @@ from jaxrl_fa.learners.base import Costs, Moment, Number, Outcome, number
 from jaxrl_fa.learners.bounds import Bounds
 from jaxrl_fa.learners.optimist import LEAST_WIDTH, Optimist, discount, sweep_limit
 from jaxrl_fa.learners.view import View
-from jaxrl_fa.planning.confidence_sets import along, row_ellipsoids
+from jaxrl_fa.planning.cones import valid_kernels
+from jaxrl_fa.planning.confidence_sets import row_ellipsoids
 from jaxrl_fa.planning.optimistic import Sweeps, optimistic_plan
 
 # Σ̃ sets off no plans, so it is whitened again when it has grown this much.
@@ -98,7 +99,8 @@ class UCLKC(Optimist):
         radius, _, _ = self._radii(view, now)
         if self.theory:
             radius = jnp.sqrt(jnp.maximum(radius**2 - squared_distance, 0.0))
-        plausible = row_ellipsoids(along(section.anchor, view.features), along(radius * section.root, view.features))
+        rows = valid_kernels if self.variant == "paper" else row_ellipsoids
+        plausible = rows(view.features, section.anchor, radius * section.root)
         tolerance = self.tolerance / jnp.sqrt(now.step.astype(float))
         sweeps = Sweeps(view.planning_rewards, self.gamma, self._width(view), tolerance, self.max_sweeps, self.damping)
         plan = optimistic_plan(plausible, view.successors, sweeps, now.uniform, now.active)

@@ -10,6 +10,7 @@ from jaxtyping import Float, Int
 
 from jaxrl_fa.estimation import ellipsoid, newton, radii
 from jaxrl_fa.estimation.ellipsoid import Ellipsoid, Whitened
+from jaxrl_fa.lanes import lanes_last
 from jaxrl_fa.learners.base import Costs, Moment, Number, Outcome, number
 from jaxrl_fa.learners.bounds import Bounds
 from jaxrl_fa.learners.optimist import Optimist, discount, sweep_limit
@@ -61,7 +62,9 @@ class UCMNLK(Optimist):
         ball = learner.theta_norm * view.feature_scale
         if self.theory:
             alpha = radii.newton_alpha(_most_successors(view), ball)
-            learner = learner.with_defaults(step_size=alpha / 2, regularization=radii.newton_regularization(view.dim, alpha))
+            learner = learner.with_defaults(
+                step_size=alpha / 2, regularization=radii.newton_regularization(view.dim, alpha)
+            )
         learner = learner.with_defaults(
             step_size=1.0,
             regularization=min(1.0, 4 * view.dim / ball**2),
@@ -90,12 +93,11 @@ class UCMNLK(Optimist):
 
     def plan(self, view: View, memory: Memory, now: Moment) -> tuple[Memory, Array]:
         fit = ellipsoid.rewhiten(memory.fit)._replace(growth=jnp.ones(()))
-        first, others = newton.softmax(_real(along(fit.anchor, view.features), view.successors.T[1:]))
-        probabilities = jnp.concatenate([first[None], others])
-        radius = self._l1_radius(probabilities, slot_gram(along(fit.root, view.features)), self._beta(view, now))
+        logits = _real(along(fit.anchor, view.features), view.successors.T[1:])
+        plausible = lanes_last(self._l1_ball)(view.features, logits, fit.root, self._beta(view, now))
         tolerance = self.tolerance / jnp.sqrt(now.step.astype(float))
         sweeps = Sweeps(view.planning_rewards, self.gamma, self._width(view), tolerance, self.max_sweeps, self.damping)
-        plan = optimistic_plan(L1Ball(probabilities, radius), view.successors, sweeps, now.uniform, now.active)
+        plan = optimistic_plan(plausible, view.successors, sweeps, now.uniform, now.active)
         played = jnp.arange(view.states), plan.policy
         vectors, offsets = ellipsoid.whiten(fit, view.features[:, :, 1:][played])
         features = Whitened(vectors, _real(offsets, view.successors[:, :, 1:][played]))
@@ -117,16 +119,21 @@ class UCMNLK(Optimist):
         constants = self.regularization, self.theta_norm * view.feature_scale, self.failure_probability
         return self.bonus * radii.newton(now.step.astype(float), view.dim, _most_successors(view), *constants)
 
-    def _l1_radius(self, p: Float[Array, "U A S"], gram: Float[Array, "K K A S"], beta: Array) -> Array:
-        """R, within which every θ of the ellipsoid keeps each pair's distribution."""
-        gram = jnp.pad(gram, [(1, 0), (1, 0), (0, 0), (0, 0)])
-        own = jnp.moveaxis(jnp.diagonal(gram), -1, 0)
-        mean = (gram * p).sum(axis=1)
-        first_order = beta * (p * jnp.sqrt(jnp.maximum(own - 2 * mean + (mean * p).sum(axis=0), 0.0))).sum(axis=0)
+    def _l1_ball(self, features: Array, logits: Float[Array, "K A S"], root: Array, beta: Array) -> L1Ball:
+        """Each pair's estimate, and the radius R within which every θ of the ellipsoid keeps its distribution."""
+        first, others = newton.softmax(logits)
+        gram = slot_gram(features, root)
+        own = jnp.stack([row[slot] for slot, row in enumerate(gram)])
+        lean = (gram * others).sum(axis=1)
+        mean = (lean * others).sum(axis=0)  # the squared norm of Σ p φ, which is also the first slot's φ̄
+        centred = jnp.sqrt(jnp.maximum(own - 2 * lean + mean, 0.0))
+        first_order = beta * (first * jnp.sqrt(jnp.maximum(mean, 0.0)) + (others * centred).sum(axis=0))
         if self.variant == "paper":
-            return first_order + 3 * beta**2 * own.max(axis=0)
-        spread = beta * jnp.sqrt((own[:, None] + own[None] - 2 * gram).max(axis=(0, 1)))
-        return jnp.minimum(first_order + spread**2 / 4, 2 * jnp.tanh(spread / 4))
+            radius = first_order + 3 * beta**2 * own.max(axis=0)
+        else:
+            spread = beta * jnp.sqrt(jnp.maximum(own, (own[:, None] + own - 2 * gram).max(axis=0)).max(axis=0))
+            radius = jnp.minimum(first_order + spread**2 / 4, 2 * jnp.tanh(spread / 4))
+        return L1Ball(jnp.concatenate([first[None], others]), radius)
 
 
 def _real(logits: Array, successors: Array) -> Array:

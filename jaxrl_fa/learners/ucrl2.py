@@ -58,7 +58,9 @@ class UCRL2(Optimist):
         scale = jnp.sqrt(14 * jnp.log(2 * view.actions * t / self.failure_probability)) if self.theory else self.radius
         radius = self.bonus * scale * jnp.sqrt(_candidates(view).sum(axis=0, dtype=float) / visits)
         sweeps = Sweeps(view.planning_rewards, 1.0, jnp.inf, t**-0.5, self.max_sweeps, self.damping)
-        plan = optimistic_plan(L1Ball(_frequencies(view, memory), radius), view.successors, sweeps, now.uniform, now.active)
+        plan = optimistic_plan(
+            L1Ball(_frequencies(view, memory), radius), view.successors, sweeps, now.uniform, now.active
+        )
         return Memory(memory.counts, visits[plan.policy, jnp.arange(view.states)], plan.policy), plan.settled
 
     def costs(self, view: View) -> Costs:

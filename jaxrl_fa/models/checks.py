@@ -18,7 +18,7 @@ def place(name: str, index: Iterable[int]) -> str:
     return f"{name}[{', '.join(map(str, index))}]"
 
 
-def first(mask: np.ndarray) -> tuple[int, ...]:
+def first(mask: Any) -> tuple[int, ...]:
     """The index of the first true entry."""
     return tuple(int(i) for i in np.unravel_index(np.argmax(mask), mask.shape))
 
@@ -112,7 +112,7 @@ def unit_sums(name: str, sums: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     return np.where(allowed & (np.abs(sums - 1) > 1e-14), sums, 1.0)
 
 
-def distributions(name: str, probabilities: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+def distributions(name: str, probabilities: np.ndarray, allowed: Any) -> np.ndarray:
     """Check the rows [S, A, U], and take out their rounding error in place."""
     non_negative(name, probabilities)
     np.maximum(probabilities, 0.0, out=probabilities)

@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jaxtyping import Float
 
-from jaxrl_fa.lanes import fold
+from jaxrl_fa.lanes import fold, lanes_last
 from jaxrl_fa.planning.optimistic import ConfidenceSet, value_range
 
 _PAIRWISE_UP_TO = 32
+_TILE_FLOATS = 2**16
 
 
 class L1Ball(NamedTuple):
@@ -57,13 +58,26 @@ class RowGrams(NamedTuple):
         return ahead[0] + _inner(self.centre, rise) + jnp.sqrt(jnp.maximum(squared, 0.0))
 
 
-def row_ellipsoids(centre: Float[Array, "K A S"], axes: Float[Array, "d K A S"]) -> ConfidenceSet:
-    """Whichever of the two forms is smaller."""
-    return RowGrams(centre, slot_gram(axes)) if len(centre) <= len(axes) else RowEllipsoids(centre, axes)
+def row_ellipsoids(features: Float[Array, "S A U d"], centre: Array, axes: Float[Array, "d d"]) -> ConfidenceSet:
+    """The rows for θ = `centre` + `axes` @ y, in whichever of the two forms is smaller."""
+    if features.shape[2] - 1 > len(centre):
+        return RowEllipsoids(along(centre, features), along(axes, features))
+    return RowGrams(along(centre, features), lanes_last(slot_gram)(features, axes))
 
 
-def slot_gram(axes: Float[Array, "d K A S"]) -> Float[Array, "K K A S"]:
-    return (axes[:, :, None] * axes[:, None]).sum(axis=0)
+def slot_gram(features: Float[Array, "S A U d"], axes: Float[Array, "d d"]) -> Float[Array, "K K A S"]:
+    """Inner products, in `axes` @ `axes`ᵀ, of the features of slots 1 to U - 1."""
+    states, actions, slots, dim = features.shape
+    # Tiles of pairs keep the largest array of a plan in the cache.
+    most = max(1, _TILE_FLOATS // max(1, (slots - 1) * max(slots, dim) * axes[0, 0].size))
+    tile = max(size for size in range(1, min(most, states * actions) + 1) if states * actions % size == 0)
+
+    def gram(rows: Array) -> Array:
+        reach = jnp.tensordot(rows, axes, 1)
+        return (reach[:, :, None] * reach[:, None]).sum(axis=3)
+
+    grams = lax.map(gram, features.swapaxes(0, 1)[:, :, 1:].reshape(states * actions // tile, tile, slots - 1, dim))
+    return jnp.moveaxis(grams.reshape(actions, states, *grams.shape[2:]), (0, 1), (2, 3))
 
 
 def along(vectors: Float[Array, "d *n"], features: Float[Array, "S A U d"]) -> Float[Array, "*n K A S"]:

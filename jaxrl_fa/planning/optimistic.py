@@ -44,7 +44,11 @@ class Plan(NamedTuple):
 
 
 def optimistic_plan(
-    plausible: ConfidenceSet, successors: Int[Array, "S A U"] | None, sweeps: Sweeps, uniform: Callable[..., Array], active: Array
+    plausible: ConfidenceSet,
+    successors: Int[Array, "S A U"] | None,
+    sweeps: Sweeps,
+    uniform: Callable[..., Array],
+    active: Array,
 ) -> Plan:
     """Iterate from a constant V, unless the run is not `active`. `successors=None` means that slot u is state u.
 
@@ -61,7 +65,7 @@ def _iterate(slots: Array | None, plausible: ConfidenceSet, sweeps: Sweeps, acti
         best = q.max(axis=0)
         return q, clip_span(best, sweeps.width) - best.min(axis=0)
 
-    def sweep(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def sweep(carry: Any) -> Any:
         values, *_, count, running, _ = carry
         ahead = values[:, None, None] if slots is None else values[slots]
         unclamped = plausible.best_mean(ahead)

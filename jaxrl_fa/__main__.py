@@ -1,0 +1,3 @@
+from jaxrl_fa.cli import main
+
+main()

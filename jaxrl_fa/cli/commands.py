@@ -1,0 +1,75 @@
+"""What the commands do."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import jaxrl_fa as fa
+from jaxrl_fa.cli.calls import build
+
+_INSTANCES = {name: getattr(fa.instances, name) for name in fa.instances.__all__}
+_LEARNERS = {kind.__name__: kind for kind in fa.learners.BUILT_IN}
+_CENTRAL = {"linear": "LSCVIUCB", "mixture": "UCLKC", "mnl": "UCMNLK"}
+
+
+def run(instances: list[str], learners: list[str], figure: Path | None, loglog: bool, options: dict[str, Any]) -> None:
+    _check_figure(figure)
+    mdps = {text: build("instance", text, _INSTANCES) for text in instances}
+    learners = learners or [*(_CENTRAL.get(mdp.model_class, "UCRL2") for mdp in mdps.values()), "UCRL2"]
+    result = fa.run(mdps, {text: build("learner", text, _LEARNERS) for text in learners}, **options)
+    _print(fa.summary(result))
+    if figure:
+        _save(fa.plot.regret(result, loglog=loglog), figure)
+
+
+def demo(figure: Path | None, options: dict[str, Any]) -> None:
+    from jaxrl_fa.plot.style import panels
+
+    _check_figure(figure)
+    tables = []
+    for panel, (model_class, name) in zip(panels(len(_CENTRAL)), _CENTRAL.items(), strict=True):
+        family = f"decoy_{model_class}"
+        result = fa.run({family: _INSTANCES[family]()}, [_LEARNERS[name](), fa.learners.UCRL2()], **options)
+        tables.append(fa.summary(result))
+        drawn = fa.plot.regret(result, ax=panel)
+    _print(pd.concat(tables))
+    if figure:
+        _save(drawn, figure)
+
+
+def list_all() -> None:
+    print("Learners")
+    for name, kind in _LEARNERS.items():
+        print(f"  {name}({', '.join(inspect.signature(kind).parameters)})\n      {_first_paragraph(kind)}")
+    print("\nInstances")
+    for name, maker in _INSTANCES.items():
+        arguments = ", ".join(f"{p.name}={p.default!r}" for p in inspect.signature(maker).parameters.values())
+        print(f"  {name}({arguments})\n      {_first_paragraph(maker)}")
+
+
+def _first_paragraph(documented: Any) -> str:
+    return " ".join((inspect.getdoc(documented) or "").split("\n\n")[0].split())
+
+
+def _check_figure(path: Path | None) -> None:
+    """Before the runs, so that none is lost to a mistyped path."""
+    if path is None:
+        return
+    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise ValueError(f"--figure {path} must end in .png, .pdf or .svg.")
+    if not path.parent.is_dir():
+        raise ValueError(f"--figure {path}: the folder {path.parent} does not exist; create it first.")
+
+
+def _save(figure: Any, path: Path) -> None:
+    figure.savefig(path, dpi=200)
+    print(f"\nSaved the figure as {path}")
+
+
+def _print(table: pd.DataFrame) -> None:
+    for measure in ("gap_regret", "regret"):
+        table[measure] = [f"{m:.5g} ± {h:.2g}" for m, h in zip(table[measure], table.pop(f"{measure}_ci"), strict=True)]
+    print(table.to_string(float_format="{:.1f}".format))
+    print("\nMeans over seeds, with 95% confidence intervals. Practical constants have no guarantee.")
