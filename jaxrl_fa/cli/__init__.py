@@ -44,7 +44,7 @@ def run(
 @app.command()
 def demo(
     figure: FigurePath = Path("demo.png"),
-    steps: Annotated[int, typer.Option(help="Steps in each run.")] = 30_000,
+    steps: Annotated[int, typer.Option(help="Steps in each run.")] = 50_000,
     seeds: Annotated[int, typer.Option(help="Runs of each learner.")] = 1024,
     progress: Progress = True,
 ) -> None:

@@ -14,7 +14,8 @@ from jaxrl_fa import compat
 from jaxrl_fa.engine.loop import FINISHED, Curves, curves
 from jaxrl_fa.experiments.chunks import Case, Chunk, program
 
-_CALL_SECONDS = 0.25
+# Each call maps its scratch memory anew, so very short ones lose time to page faults.
+_CALL_SECONDS = 1.0
 
 
 class Timing(NamedTuple):
@@ -64,14 +65,14 @@ def _run_chunk(job: Job, chunk: Chunk, stop: threading.Event) -> Curves:
         compiled = program(layout)
         case = jax.device_put(case)
         runs = compiled.begin(case, np.uint32(job.seed), job.numbers[positions], np.arange(layout.width) < real)
-        blocks, reported = 4.0, 0
+        blocks, reported = 16.0, 0
         while reported < real * steps and not stop.is_set():
             started = time.perf_counter()
             runs = compiled.advance(case, runs, np.float64(blocks))
             played = np.where(np.asarray(runs.phase) == FINISHED, steps, np.asarray(runs.clock))[:real].sum(dtype=int)
             job.on_steps(int(played) - reported)
             reported = int(played)
-            blocks = max(1.0, blocks * min(8.0, _CALL_SECONDS / (time.perf_counter() - started)))
+            blocks = max(1.0, blocks * min(32.0, _CALL_SECONDS / (time.perf_counter() - started)))
         result = curves(runs if job.keep_memory else runs._replace(memory=None))
         return jax.tree.map(lambda leaf: np.asarray(leaf)[:real], result)
 

@@ -31,9 +31,9 @@ Item = TypeVar("Item")
 def run(
     mdps: MDP | Iterable[MDP] | Mapping[str, MDP],
     learners: Learner | Iterable[Learner] | Mapping[str, Learner],
-    *,
     steps: int = 10_000,
     seeds: int | Iterable[int] = 128,
+    *,
     setting: Setting | None = None,
     seed: int = 0,
     known_successors: bool = False,

@@ -1,7 +1,7 @@
 """γ-LSCVI-UCB: Hong, Chae, Zhang, Lee and Tewari, AISTATS 2025."""
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np

@@ -1,0 +1,65 @@
+import subprocess
+import sys
+
+import pytest
+
+import jaxrl_fa as fa
+from jaxrl_fa import cli
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["jaxrl-fa", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            cli.main()
+        return stopped.value.code, capsys.readouterr()
+
+    return call
+
+
+def test_run_prints_what_python_gives(command, tmp_path):
+    arguments = "riverswim(4, model=mnl)", "-l", "ucrl2(bonus=0.5)", "--steps", "1e3", "--seeds", 8, "--seed", 2
+    code, output = command("run", *arguments, "--figure", tmp_path / "regret.pdf")
+    result = fa.run(fa.instances.riverswim(4, "mnl"), fa.learners.UCRL2(bonus=0.5), 1000, 8, seed=2, progress=False)
+    assert code == 0
+    assert f"{fa.summary(result).gap_regret.item():.5g} ±" in output.out
+    assert "100%" in output.err
+    assert (tmp_path / "regret.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_demo(command, tmp_path):
+    code, output = command("demo", "--steps", 500, "--seeds", 4, "--figure", tmp_path / "demo.png")
+    assert code == 0
+    assert [output.out.count(name) for name in ("LSCVIUCB", "UCLKC", "UCMNLK", "UCRL2")] == [1, 1, 1, 3]
+    assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_list(command):
+    _, output = command("list")
+    for name in [*fa.instances.__all__, *(kind.__name__ for kind in fa.learners.BUILT_IN)]:
+        assert f"  {name}(" in output.out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["rivers"], "There is no instance 'rivers'; choose from"),
+        (["riverswim(length=3)"], "it takes states, model"),
+        (["riverswim(3"], "Cannot read the instance"),
+        (["riverswim(print(1))"], "Cannot read the instance"),
+        (["riverswim", "-l", "UCRL2(bonus=-1)"], "bonus of UCRL2 must lie in"),
+        (["riverswim", "--steps", "0"], "steps must be a whole number"),
+        (["riverswim", "--figure", "nowhere/a.png"], "does not exist"),
+    ],
+)
+def test_a_mistake_is_one_line(command, arguments, message):
+    code, _ = command("run", *arguments)
+    assert message in code
+    assert "\n" not in code
+
+
+def test_help_does_not_load_jax():
+    loaded = subprocess.run([sys.executable, "-X", "importtime", "-m", "jaxrl_fa", "--help"], capture_output=True)
+    assert b"Usage" in loaded.stdout
+    assert b"jaxlib" not in loaded.stderr

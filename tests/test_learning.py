@@ -1,0 +1,61 @@
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxrl_fa as fa
+from jaxrl_fa.learners import LSCVIUCB, UCLKC, UCMNLK, UCRL2
+
+ERROR = {"error": lambda run: jnp.linalg.norm(run.estimate - run.parameter)}
+
+
+def final_regret(mdp, learner, steps):
+    result = fa.run(mdp, learner, steps, 32, record=1, width=16, progress=False)
+    return result.gap_regret.mean().item()
+
+
+@pytest.mark.parametrize(
+    ("mdp", "kind"),
+    [
+        (fa.instances.decoy_linear(), LSCVIUCB),
+        (fa.instances.decoy_mixture(), UCLKC),
+        (fa.instances.decoy_mnl(), UCMNLK),
+    ],
+    ids=repr,
+)
+def test_defaults_learn_where_greedy_play_does_not(mdp, kind):
+    greedy, greedy_longer = (final_regret(mdp, kind(bonus=0), steps) for steps in (10_000, 40_000))
+    assert greedy > 500
+    assert greedy_longer > 3.8 * greedy
+    shorter, longer = (final_regret(mdp, kind(), steps) for steps in (100_000, 400_000))
+    assert longer <= 2.2 * shorter
+    assert shorter < final_regret(mdp, UCRL2(), 100_000) / 2
+    assert longer < final_regret(mdp, UCRL2(), 400_000) / 2
+
+
+@pytest.mark.parametrize(
+    ("mdp", "learner"),
+    [
+        (fa.instances.random_linear(12, 3, 4), LSCVIUCB()),
+        (fa.instances.random_mixture(12, 3, dim=4), UCLKC()),
+        (fa.instances.random_mnl(12, 3, dim=4), UCMNLK()),
+        (fa.instances.random_linear(3, 1, 2), UCRL2()),
+    ],
+    ids=repr,
+)
+def test_estimates_converge_at_the_parametric_rate(mdp, learner):
+    result = fa.run(mdp, learner, 1_000_000, 16, record=[1000], statistics=ERROR, width=16, progress=False)
+    early, late = result.error.mean("seed").values.ravel()
+    assert late < early / 15
+    assert late < 0.02 * np.linalg.norm(fa.prepare(mdp, learner, steps=1)[0].parameter)
+
+
+def test_ucrl2_learns_riverswim_where_greedy_play_does_not():
+    mdp = fa.instances.riverswim()
+    assert final_regret(mdp, UCRL2(), 100_000) < 500
+    assert final_regret(mdp, UCRL2(bonus=0), 100_000) > 1000
+
+
+def test_more_optimism_leaves_no_mixture_run_stuck():
+    # Clamping to the range of V over all states, not the pair's successors, sticks runs at the left bank here.
+    result = fa.run(fa.instances.riverswim(model="mixture"), UCLKC(bonus=3), 100_000, 32, width=16, progress=False)
+    assert result.gap_regret.max() < 1000

@@ -1,0 +1,72 @@
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import scipy.stats
+import xarray as xr
+
+import jaxrl_fa as fa
+
+NAMES = ["costs $5 or $\\frac", "_hidden"]
+
+
+@pytest.fixture(scope="module")
+def result():
+    mdps = {"$a_": fa.instances.riverswim(), "short": fa.instances.riverswim(3)}
+    learners = dict(zip(NAMES, [fa.learners.UCRL2(), fa.learners.Uniform()], strict=True))
+    return fa.run(mdps, learners, 2000, 12, progress=False)
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def interval(values, confidence):
+    return scipy.stats.ttest_1samp(values, 0).confidence_interval(confidence)
+
+
+def test_summary_gives_students_interval(result):
+    table = fa.summary(result, confidence=0.9)
+    assert len(table) == 4
+    row, values = table.loc["short", NAMES[0]], result.regret.sel(instance="short", learner=NAMES[0]).values[:, -1]
+    assert (row.regret - row.regret_ci, row.regret + row.regret_ci) == pytest.approx(interval(values, 0.9))
+    assert (row.constants, row.told) == ("practical", "rewards")
+
+
+def test_selections_can_be_reported(result):
+    assert len(fa.summary(result.isel(instance=0, learner=1))) == 1
+    one_seed = fa.summary(result.isel(seed=3))
+    assert one_seed.regret_ci.isna().all()
+    assert one_seed.loc["short", "_hidden"].regret == result.regret.values[1, 1, 3, -1]
+    assert len(fa.plot.regret(result.isel(instance=1, seed=0)).axes) == 1
+
+
+def test_the_figure_draws_the_mean_and_its_band(result):
+    panel = fa.plot.regret(result).axes[1]
+    values = result.gap_regret.values[0, 1]
+    np.testing.assert_allclose(panel.lines[0].get_xydata(), np.column_stack([result.step, values.mean(axis=0)]))
+    outline = panel.collections[0].get_paths()[0].vertices
+    at_end = outline[outline[:, 0] == 2000, 1]
+    assert (at_end.min(), at_end.max()) == pytest.approx(interval(values[:, -1], 0.95))
+
+
+def test_names_stay_text(result):
+    figure = fa.plot.regret(result, "regret", loglog=True)
+    assert (figure.axes[0].get_xscale(), figure.axes[0].get_yscale()) == ("log", "log")
+    with plt.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(svg := io.StringIO(), format="svg")
+    for name in [*NAMES, "$a_"]:
+        assert f">{name}<" in svg.getvalue()
+
+
+def test_an_unknown_measure_is_refused(result):
+    with pytest.raises(ValueError, match="measure must be one of 'regret', 'gap_regret'"):
+        fa.plot.regret(result, "plans")
+
+
+def test_a_result_survives_netcdf(result, tmp_path):
+    result.to_netcdf(tmp_path / "result.nc")
+    assert fa.summary(xr.load_dataset(tmp_path / "result.nc")).equals(fa.summary(result))
