@@ -15,6 +15,8 @@ from jaxrl_fa.factors import cholesky_solve
 
 _ITERATIONS = 60
 _SMALLEST_GAP = 1e-13
+# Where the maximum is not at a single point, rounding makes the Hessian indefinite once the gap is near 1e-8.
+_JITTER = 3e-15
 
 
 class ValidKernels(NamedTuple):
@@ -51,7 +53,7 @@ def _maximum(c: Float[Array, " d"], p: Float[Array, " m"], g: Float[Array, "m d"
         shortfall = jnp.append(p + g @ y, (1 - y @ y) / 2) - s
         target = jnp.maximum(0.2 * (s @ z) / len(s), _SMALLEST_GAP)
         hessian = (z[-1] + _SMALLEST_GAP) * jnp.eye(len(y)) + (jacobian.T * (z / s)) @ jacobian
-        root = cholesky_solve(hessian, jnp.eye(len(y)))[1]
+        root = cholesky_solve(hessian + _JITTER * jnp.diag(jnp.diag(hessian)), jnp.eye(len(y)))[1]
         dy = root.T @ (root @ (c + jacobian.T @ ((target - z * shortfall) / s)))
         ds = jacobian @ dy + shortfall
         dz = (target - z * ds) / s - z

@@ -1,0 +1,388 @@
+"""Each learner against a transcription of its equations, fed the same draws."""
+
+import json
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from transcriptions import lscvi_ucb, uclk_c, ucmnlk, ucrl2
+
+import jaxrl_fa as fa
+from jaxrl_fa import draws
+from jaxrl_fa.engine.streams import instance_identity, run_key, streams
+from jaxrl_fa.estimation import radii
+from jaxrl_fa.learners import LSCVIUCB, UCLKC, UCMNLK, UCRL2
+
+T = 3000
+SEEDS = [0, 5]
+TIE = 1e-6
+STATISTICS = {
+    "action": lambda p: p.action,
+    "state": lambda p: p.state,
+    "made": lambda p: p.plans,
+    "estimate": lambda p: p.estimate,
+}
+FIXED_POINT = {"tolerance": 1e-10, "max_sweeps": 5000}
+
+
+def layout(seed, states, actions, slots):
+    """Close rewards far from [0, 1], masked actions, and unsorted successors with padding in any slot."""
+    rng = np.random.default_rng(seed)
+    allowed = np.ones((states, actions), bool)
+    allowed[1, 0] = allowed[2, -1] = False
+    rewards = 7 * (rng.uniform(size=(states, 1)) + 0.15 * rng.uniform(size=allowed.shape)) - 3
+    successors = np.full((states, actions, slots), -1)
+    for s, a in np.ndindex(allowed.shape):
+        others = rng.permutation(np.delete(np.arange(states), (s + 1) % states))
+        count = 1 if (s, a) == (0, 1) else slots - rng.integers(2)
+        successors[s, a, rng.permutation(slots)[:count]] = [(s + 1) % states, *others[: count - 1]]
+    return rng, allowed, np.where(allowed, rewards, 100), successors
+
+
+def linear_model(states=7, dim=5):
+    rng, allowed, rewards, _ = layout(0, states, 3, 3)
+    features, mu = rng.dirichlet(np.full(dim, 0.3), allowed.shape), rng.dirichlet(np.full(states, 0.3), dim)
+    mixing = 3 * np.eye(dim) + rng.normal(size=(dim, dim))
+    return fa.LinearMDP(features @ mixing, np.linalg.solve(mixing, mu), rewards, allowed=allowed)
+
+
+def mixture_model(states=6, actions=3, dim=6):
+    rng, allowed, rewards, successors = layout(1, states, actions, 3)
+    kernels = (0.01 + rng.gamma(0.4, size=(*successors.shape, dim))) * (successors >= 0)[..., None]
+    kernels /= kernels.sum(axis=2, keepdims=True)
+    mixing = 3 * np.eye(dim) + 0.5 * rng.normal(size=(dim, dim))
+    theta = np.linalg.solve(mixing, rng.dirichlet(np.ones(dim)))
+    kernels[successors < 0] = 9  # to be ignored
+    return fa.LinearMixtureMDP(kernels @ mixing, theta, rewards, successors, allowed=allowed)
+
+
+def mnl_model(states=7, slots=4, dim=5):
+    rng, allowed, rewards, successors = layout(2, states, 3, slots)
+    features = 2 * rng.normal(size=(*successors.shape, dim))
+    return fa.MNLMDP(features, 0.3 * rng.normal(size=dim), rewards, successors, allowed=allowed)
+
+
+def investment_model(poor=12):
+    """Poor states with different wages, and one rich state. Action 1 gives up the wage for a small chance of wealth,
+    which stops being worth it some time before the end: the higher the wage, the earlier."""
+    features = np.eye(3)[[[0, 1]] * poor + [[2, 2]]]
+    mu = np.array([[(1 - rich) / poor] * poor + [rich] for rich in (0.0, 0.008, 0.985)])
+    rewards = [[wage, 0] for wage in np.linspace(0.05, 0.4, poor)] + [[1, 0.5]]
+    return fa.LinearMDP(features, mu, rewards)
+
+
+MODELS = {
+    "linear": linear_model(),
+    "mixture": mixture_model(),
+    "small mixture": mixture_model(4, 2, 3),
+    "mnl": mnl_model(),
+    # The library changes its arithmetic with the sizes.
+    "large linear": linear_model(60, 14),
+    "large mixture": mixture_model(8, 3, 34),
+    "large mnl": mnl_model(12, 11, 34),
+    "investment": investment_model(),
+    "linear river": fa.instances.riverswim(6, "linear"),
+    "mixture river": fa.instances.riverswim(6, "mixture"),
+    "river": fa.instances.riverswim(6),
+}
+
+
+def unit_rewards(mdp):
+    lowest, unit = mdp.rewards[mdp.allowed].min(), np.ptp(mdp.rewards[mdp.allowed])
+    return np.where(mdp.allowed, (mdp.rewards - lowest) / unit, -np.inf), unit
+
+
+def rows(mdp):
+    """Each allowed pair's successors and their features."""
+    successors = mdp.successors
+    if successors is None:
+        successors = np.broadcast_to(np.arange(mdp.states), mdp.features.shape[:3])
+    pairs = map(tuple, np.argwhere(mdp.allowed))
+    return {
+        pair: (successors[pair][successors[pair] >= 0], mdp.features[pair][successors[pair] >= 0]) for pair in pairs
+    }
+
+
+def sweeps(given):
+    return {"max_sweeps": given["max_sweeps"], "damped": given["variant"] != "paper"}
+
+
+def transcribe_lscvi_ucb(mdp, given):
+    rewards, unit = unit_rewards(mdp)
+    scale = np.linalg.norm(mdp.features[mdp.allowed], axis=-1).max()
+    width, dim = 2 * given["span"] / unit, mdp.features.shape[-1]
+    radius = lscvi_ucb.theorem_radius(dim, T, given["failure_probability"]) if given["theory"] else given["radius"]
+    constants = {name: given[name] for name in ("gamma", "regularization")}
+    beta = given["bonus"] * radius * width
+    return lscvi_ucb.LSCVIUCB(mdp.features / scale, rewards, steps=T, width=width, beta=beta, **constants), scale
+
+
+def dense_mixture(mdp):
+    features = np.zeros((mdp.states, mdp.actions, mdp.states, mdp.features.shape[-1]))
+    listed = np.zeros(features.shape[:3], bool)
+    for pair, (successors, phi) in rows(mdp).items():
+        features[pair][successors], listed[pair][successors] = phi, True
+    reach = np.maximum(features.clip(min=0).sum(axis=2), -features.clip(max=0).sum(axis=2))
+    scale = np.linalg.norm(reach, axis=-1).max()
+    return features / scale, listed, scale
+
+
+def transcribe_uclk_c(mdp, given):
+    (rewards, unit), (features, listed, scale) = unit_rewards(mdp), dense_mixture(mdp)
+    width = 2 * given["span"] / unit
+
+    def three_radii(t):
+        if not given["theory"]:
+            return given["bonus"] * given["radius"] * np.array([1, 1, width**2 / 4])
+        bounds = given["regularization"], given["theta_norm"] * scale, given["failure_probability"]
+        return given["bonus"] * np.array(uclk_c.theorem_radii(t, features.shape[-1], width, *bounds))
+
+    constants = {name: given[name] for name in ("gamma", "regularization", "tolerance")} | sweeps(given)
+    structure = {"recentred": not given["theory"], "exact": given["variant"] == "paper"}
+    return uclk_c.UCLKC(features, listed, rewards, width=width, radii=three_radii, **structure, **constants), scale
+
+
+def mnl_rows(mdp):
+    shifted = {pair: (successors, phi - phi[0]) for pair, (successors, phi) in rows(mdp).items()}
+    scale = max(np.linalg.norm(phi, axis=1).max() for _, phi in shifted.values())
+    return {pair: (successors, phi / scale) for pair, (successors, phi) in shifted.items()}, scale
+
+
+def transcribe_ucmnlk(mdp, given):
+    (rewards, unit), (table, scale) = unit_rewards(mdp), mnl_rows(mdp)
+    theta_norm, most = given["theta_norm"] * scale, max(len(successors) for successors, _ in table.values())
+
+    def beta(t):
+        bounds = given["regularization"], theta_norm, given["failure_probability"]
+        theorem = ucmnlk.theorem_radius(t, mdp.features.shape[-1], most, *bounds)
+        return given["bonus"] * (theorem if given["theory"] else given["radius"])
+
+    constants = {name: given[name] for name in ("gamma", "regularization", "step_size", "tolerance")} | sweeps(given)
+    width, loose = 2 * (given["span"] or np.inf) / unit, given["variant"] == "paper"
+    return ucmnlk.UCMNLK(table, rewards, width=width, beta=beta, theta_norm=theta_norm, loose=loose, **constants), scale
+
+
+def transcribe_ucrl2(mdp, given, known_successors=False):
+    def radius(t):
+        theorem = ucrl2.theorem_radius(t, mdp.actions, given["failure_probability"])
+        return given["bonus"] * (theorem if given["theory"] else given["radius"])
+
+    listed = (mdp.kernel.dense() > 0) | (not known_successors)
+    return ucrl2.UCRL2(listed, unit_rewards(mdp)[0], radius=radius, **sweeps(given)), 1.0
+
+
+TRANSCRIBE = {
+    LSCVIUCB: transcribe_lscvi_ucb,
+    UCLKC: transcribe_uclk_c,
+    UCMNLK: transcribe_ucmnlk,
+    UCRL2: transcribe_ucrl2,
+}
+
+
+class Disagreement(AssertionError):
+    pass
+
+
+class Replay(NamedTuple):
+    transcription: object
+    states: np.ndarray  # where each step was played
+    actions: np.ndarray
+    clear: np.ndarray  # whether each step had several actions, and one clear best
+
+
+def replay(mdp, run, transcription):
+    """Play the transcription on the run's draws. It takes the run's action only if that is one of its own best."""
+    with fa.float64():
+        key = streams(run_key(0, int(run.seed)), instance_identity(mdp)).environment
+        uniforms = np.asarray(draws.uniform(key, jnp.arange(1, T + 1)))
+    cumulative = mdp.kernel.dense().cumsum(axis=2)
+    actions, reached, made = (run[name].values.astype(int) for name in ("action", "state", "made"))
+    states, clear = [int(mdp.start.argmax())], []
+    for t, (action, uniform) in enumerate(zip(actions, uniforms, strict=True), 1):
+        state = states[-1]
+        q = transcription.q(t, state)
+        if transcription.plans != made[t - 1]:
+            raise Disagreement(f"Step {t}: {made[t - 1]} plans, not {transcription.plans}.")
+        if not q[action] >= q.max() - TIE:
+            raise Disagreement(f"Step {t}: action {action} in state {state}, where Q is {q}.")
+        clear.append(np.isfinite(q).sum() > 1 and (q >= q.max() - TIE).sum() == 1)
+        states.append(int(np.searchsorted(cumulative[state, action], uniform, side="right")))
+        assert states[-1] == reached[t - 1]
+        transcription.observe(t, state, action, states[-1])
+    return Replay(transcription, np.array(states[:-1]), actions, np.array(clear))
+
+
+def run(model, learner, **options):
+    fixed = {"steps": T, "seeds": SEEDS, "record": T, "width": 4, "progress": False, "statistics": STATISTICS}
+    return fa.run(MODELS[model], learner, **fixed, **options).isel(learner=0, instance=0)
+
+
+def compare(model, learner, least_plans=12, **options):
+    mdp, result, replays = MODELS[model], run(model, learner, **options), []
+    given = json.loads(result.parameters.item())
+    for seed in SEEDS:
+        transcription, scale = TRANSCRIBE[type(learner)](mdp, given, **options)
+        replays.append(replay(mdp, result.sel(seed=seed), transcription))
+        assert transcription.plans >= least_plans
+        assert replays[-1].clear.mean() > 0.5
+        found, expected = result.estimate.sel(seed=seed, step=T).values, transcription.estimate / scale
+        if options.get("known_successors"):
+            slots = np.argsort(~transcription.listed, axis=2, kind="stable")[..., : found.shape[2]]
+            expected = np.take_along_axis(expected, slots, 2)
+        if isinstance(learner, UCRL2):
+            found, expected = found[mdp.allowed], expected[mdp.allowed]
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-7)
+    return replays
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("linear", {}),
+        ("linear", {"span": 2.0, "radius": 1.5, "regularization": 0.1}),
+        ("linear", {"variant": "paper"}),
+        ("linear", {"theory": True, "bonus": 0.03}),
+        ("large linear", {"radius": 0.2}),
+        ("linear river", {"radius": 0.1}),
+    ],
+    ids=str,
+)
+def test_lscvi_ucb(model, options):
+    compare(model, LSCVIUCB(**options))
+
+
+@pytest.mark.parametrize("variant", ["default", "paper"])
+def test_lscvi_ucb_last_steps(variant):
+    learner = LSCVIUCB(radius=0.02, gamma=0.999, regularization=0.1, variant=variant)
+    for played in compare("investment", learner):
+        first = played.transcription.planned_at
+        settled = played.transcription.tables[first].argmax(axis=1)
+        departs = (played.actions != settled[played.states]) & played.clear
+        left = T - np.flatnonzero(departs)
+        left = left[left <= T + 1 - first]
+        # The last plan departs from its settled policy over more steps than one window of 64 policies holds.
+        assert len(left) > 10 and left.max() - left.min() > 64
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("mixture", {}),
+        ("mixture", FIXED_POINT),
+        ("mixture", {"span": 0.8, "radius": 2.0}),
+        ("mixture", {"theory": True, "bonus": 0.01}),
+        ("mixture river", {}),
+        ("large mixture", {}),
+    ],
+    ids=str,
+)
+def test_uclk_c(model, options):
+    for played in compare(model, UCLKC(**options)):
+        assert played.transcription.weighted_steps > 100
+
+
+def test_uclk_c_with_exact_maxima():
+    for played in compare("small mixture", UCLKC(variant="paper", radius=2.0, tolerance=1e-4)):
+        assert played.transcription.binding_plans > 10
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("mnl", {}),
+        ("mnl", FIXED_POINT),
+        ("mnl", {"variant": "paper"}),
+        ("mnl", {"theory": True, "bonus": 0.02, "regularization": 1.0}),
+        ("large mnl", {"theta_norm": 0.5}),
+    ],
+    ids=str,
+)
+def test_ucmnlk(model, options):
+    compare(model, UCMNLK(**options))
+
+
+def test_ucmnlk_with_a_tight_ball():
+    for played in compare("mnl", UCMNLK(theta_norm=0.3, step_size=2.5)):
+        assert played.transcription.projections > T / 5
+
+
+def test_ucmnlk_with_clipping():
+    for played in compare("mnl", UCMNLK(span=1.0)):
+        assert played.transcription.clipped_plans > 10
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "known_successors"),
+    [
+        ("mnl", {}, False),
+        ("mnl", {}, True),
+        ("mnl", {"theory": True, "bonus": 0.05}, False),
+        ("river", {}, True),
+        ("river", {"variant": "paper"}, False),
+    ],
+    ids=str,
+)
+def test_ucrl2(model, options, known_successors):
+    compare(model, UCRL2(**options), known_successors=known_successors)
+
+
+@pytest.mark.parametrize(
+    ("model", "learner"),
+    [
+        ("linear", LSCVIUCB()),
+        ("linear", LSCVIUCB(variant="paper")),
+        ("linear", LSCVIUCB(theory=True, bonus=0.03)),
+        ("mixture", UCLKC()),
+        ("mixture", UCLKC(theory=True, bonus=0.01)),
+        ("mnl", UCMNLK()),
+        ("mnl", UCMNLK(variant="paper")),
+        ("mnl", UCMNLK(theory=True, bonus=0.02, regularization=1.0)),
+        ("mnl", UCRL2()),
+        ("mnl", UCRL2(theory=True, bonus=0.05)),
+    ],
+    ids=str,
+)
+def test_a_wrong_radius_is_noticed(model, learner):
+    mdp, result = MODELS[model], run(model, learner)
+    given = json.loads(result.parameters.item())
+    given["bonus"] *= 1.1
+    with pytest.raises(Disagreement):
+        for seed in SEEDS:
+            replay(mdp, result.sel(seed=seed), TRANSCRIBE[type(learner)](mdp, given)[0])
+
+
+def resolved(model, learner):
+    return fa.prepare(MODELS[model], learner, steps=T)[1]
+
+
+def test_lscvi_ucb_constants():
+    learner = resolved("linear", LSCVIUCB(theory=True))
+    assert (learner.gamma, learner.regularization) == pytest.approx((1 - np.sqrt(np.log(T) / T), 1))
+    assert learner.max_sweeps == np.ceil(np.log(T) / (1 - learner.gamma))
+
+
+def test_uclk_c_constants():
+    mdp, learner = MODELS["mixture"], resolved("mixture", UCLKC(theory=True, span=3.0))
+    width, bound = 2 * 3.0 / unit_rewards(mdp)[1], np.linalg.norm(mdp.theta) * dense_mixture(mdp)[2]
+    assert learner.gamma == pytest.approx(1 - np.sqrt(len(mdp.theta) / (width * T)))
+    assert learner.regularization == pytest.approx(1 / bound**2)
+
+
+def test_ucmnlk_constants():
+    mdp, learner = MODELS["mnl"], resolved("mnl", UCMNLK(theory=True, diameter=9.0, theta_norm=2.0))
+    dim, alpha = len(mdp.theta), ucmnlk.theorem_alpha(4, 2.0 * mnl_rows(mdp)[1])
+    assert learner.gamma == pytest.approx(1 - np.sqrt(dim / (9.0 * T)))
+    assert learner.step_size == pytest.approx(alpha / 2)
+    assert learner.regularization == pytest.approx(ucmnlk.theorem_regularization(dim, alpha))
+    width = 2 * 3.0 / unit_rewards(mdp)[1]
+    assert resolved("mnl", UCMNLK(span=3.0)).gamma == pytest.approx(1 - np.sqrt(dim / (width * T)))
+
+
+@pytest.mark.parametrize("t", [1.0, 37.0, 2e9])
+@pytest.mark.parametrize("constants", [(1, 2, 1.0, 1.0, 0.05), (8, 7, 0.03, 4.5, 1e-3), (40, 3, 1500.0, 0.2, 0.5)])
+def test_theorem_radii(t, constants):
+    """The second constant serves as H, and as U."""
+    with fa.float64():
+        np.testing.assert_allclose(radii.weighted_ridge(t, *constants), uclk_c.theorem_radii(t, *constants), 1e-12)
+        np.testing.assert_allclose(radii.newton(t, *constants), ucmnlk.theorem_radius(t, *constants), 1e-12)
