@@ -67,9 +67,9 @@ def test_mixture_bonuses_with_nearly_collinear_features():
     result, scale = last(mdp, learner), float(fa.prepare(mdp, learner, steps=STEPS)[0].view.feature_scale)
     rich = round(STEPS * result.gain.item() - result.regret.item())
     visits = np.array([STEPS - rich, rich])
-    for fit, (power, weight) in enumerate([(1, 2 / width**2), (2, 1.0)]):
+    for fit, power, weight in [("mean", 1, 2 / width**2), ("square", 2, 1.0)]:
         for probe in (up[0], np.array([0.3, -0.5])):
-            held = held_norm(result.final_fits_root.values[fit], result.final_fits_inverse.values[fit], probe)
+            held = held_norm(result[f"final_{fit}_fit_root"].values, result[f"final_{fit}_fit_inverse"].values, probe)
             assert held == pytest.approx(exact_norm(1e-6, width**power * up / scale, weight * visits, probe), rel=1e-3)
 
 

@@ -27,7 +27,7 @@ class Ellipsoid(NamedTuple):
     root: Float[Array, "d d"]
     shift: Float[Array, " d"]
     inverse: Float[Array, "d d"]
-    growth: Float[Array, ""]  # det Σ over its value when the owner last set this to 1
+    growth: Float[Array, ""]  # det Σ over its value at the last `rewhiten`
 
     @property
     def centre(self) -> Float[Array, " d"]:
@@ -60,7 +60,7 @@ def rewhiten(fit: Ellipsoid) -> Ellipsoid:
     """The same θ̂ and Σ, with θ̂ = anchor and Σ⁻¹ = root @ rootᵀ."""
     identity = jnp.eye(len(fit.shift))
     root = fit.root @ cholesky(fit.inverse + _JITTER * identity)
-    return Ellipsoid(fit.centre, root, jnp.zeros_like(fit.shift), identity, fit.growth)
+    return Ellipsoid(fit.centre, root, jnp.zeros_like(fit.shift), identity, jnp.ones(()))
 
 
 def whiten(fit: Ellipsoid, features: Float[Array, "*n d"]) -> Whitened:

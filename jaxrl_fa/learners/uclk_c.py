@@ -2,7 +2,6 @@
 
 from typing import NamedTuple, Self
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Int
@@ -21,9 +20,22 @@ from jaxrl_fa.planning.optimistic import Sweeps, optimistic_plan
 _STALE_GROWTH = 1e6
 
 
+class Regression(NamedTuple):
+    """Of a power of W(s') on that power's φ_F."""
+
+    fit: Ellipsoid
+    features: Whitened  # [S, d], of each state's action
+
+    def read(self, state: Array) -> ellipsoid.Reading:
+        return ellipsoid.read(self.fit, Whitened(self.features.vectors[state], self.features.offsets[state]))
+
+    def update(self, reading: ellipsoid.Reading, target: Array, weight: Array) -> "Regression":
+        return Regression(ellipsoid.ridge_update(self.fit, reading, target, weight), self.features)
+
+
 class Memory(NamedTuple):
-    fits: Ellipsoid  # two, stacked: (θ̂, Σ̂) regresses W(s') on φ_W, and (θ̃, Σ̃) regresses W(s')² on φ_{W²}
-    features: Whitened  # [2, S, d]: φ_W and φ_{W²} of each state's action
+    mean: Regression  # θ̂ and Σ̂, for W
+    square: Regression  # θ̃ and Σ̃, for W²
     values: Float[Array, " S"]  # W
     policy: Int[Array, " S"]
 
@@ -62,40 +74,39 @@ class UCLKC(Optimist):
         return learner.with_defaults(max_sweeps=sweep_limit(learner.gamma, view))
 
     def start(self, view: View, now: Moment) -> Memory:
-        fits = jax.tree.map(lambda part: jnp.stack([part, part]), ellipsoid.prior(view.dim, self.regularization))
-        features = Whitened(jnp.zeros((2, view.states, view.dim)), jnp.zeros((2, view.states)))
-        return Memory(fits, features, jnp.zeros(view.states), jnp.zeros(view.states, jnp.int32))
+        zeros = jnp.zeros(view.states)
+        features = Whitened(jnp.zeros((view.states, view.dim)), zeros)
+        empty = Regression(ellipsoid.prior(view.dim, self.regularization), features)
+        return Memory(empty, empty, zeros, zeros.astype(jnp.int32))
 
     def act(self, view: View, memory: Memory, now: Moment) -> Array:
         return memory.policy[now.state]
 
     def observe(self, view: View, memory: Memory, now: Moment, outcome: Outcome) -> Memory:
-        features = jax.tree.map(lambda table: table[:, now.state], memory.features)
-        readings = jax.vmap(ellipsoid.read)(memory.fits, features)
-        (mean, square), (mean_norm, square_norm) = readings.prediction, jnp.sqrt(readings.squared_norm)
-        width = self._width(view)
-        _, mean_radius, square_radius = self._radii(view, now)
-        variance = jnp.clip(square, 0, width**2) - jnp.clip(mean, 0, width) ** 2
-        doubt = jnp.minimum(width**2, 2 * width * mean_radius * mean_norm)
-        doubt += jnp.minimum(width**2, square_radius * square_norm)
-        weights = now.active / jnp.stack([jnp.maximum(width**2 / view.dim, variance + doubt), 1.0])
+        mean, square = memory.mean.read(now.state), memory.square.read(now.state)
+        width, (_, mean_radius, square_radius) = self._width(view), self._radii(view, now)
+        variance = jnp.clip(square.prediction, 0, width**2) - jnp.clip(mean.prediction, 0, width) ** 2
+        doubt = jnp.minimum(width**2, 2 * width * mean_radius * jnp.sqrt(mean.squared_norm))
+        doubt += jnp.minimum(width**2, square_radius * jnp.sqrt(square.squared_norm))
         value = memory.values[outcome.next_state]
-        targets = jnp.stack([value, value**2])
-        return memory._replace(fits=jax.vmap(ellipsoid.ridge_update)(memory.fits, readings, targets, weights))
+        return memory._replace(
+            mean=memory.mean.update(mean, value, now.active / jnp.maximum(width**2 / view.dim, variance + doubt)),
+            square=memory.square.update(square, value**2, 1.0 * now.active),
+        )
 
     def wants_refresh(self, view: View, memory: Memory, now: Moment) -> Array:
-        return memory.fits.growth[1] > _STALE_GROWTH
+        return memory.square.fit.growth > _STALE_GROWTH
 
     def refresh(self, view: View, memory: Memory, now: Moment) -> Memory:
-        fits = jax.vmap(ellipsoid.rewhiten)(memory.fits)
-        return _follow(view, fits._replace(growth=fits.growth.at[1].set(1.0)), memory.values, memory.policy)
+        square = _regression(view, ellipsoid.rewhiten(memory.square.fit), memory.values**2, memory.policy)
+        return memory._replace(square=square)
 
     def wants_plan(self, view: View, memory: Memory, now: Moment) -> Array:
-        return (now.step == 1) | (memory.fits.growth[0] > ellipsoid.DOUBLED)
+        return (now.step == 1) | (memory.mean.fit.growth > ellipsoid.DOUBLED)
 
     def plan(self, view: View, memory: Memory, now: Moment) -> tuple[Memory, Array]:
-        fits = jax.vmap(ellipsoid.rewhiten)(memory.fits)._replace(growth=jnp.ones(2))
-        section, squared_distance = ellipsoid.restrict(jax.tree.map(lambda part: part[0], fits), *view.row_sums)
+        fit = ellipsoid.rewhiten(memory.mean.fit)
+        section, squared_distance = ellipsoid.restrict(fit, *view.row_sums)
         radius, _, _ = self._radii(view, now)
         if self.theory:
             radius = jnp.sqrt(jnp.maximum(radius**2 - squared_distance, 0.0))
@@ -103,14 +114,15 @@ class UCLKC(Optimist):
         plausible = rows(view.features, section.anchor, radius * section.root)
         tolerance = self.tolerance / jnp.sqrt(now.step.astype(float))
         sweeps = Sweeps(view.planning_rewards, self.gamma, self._width(view), tolerance, self.max_sweeps, self.damping)
-        plan = optimistic_plan(plausible, view.successors, sweeps, now.uniform, now.active)
-        return _follow(view, fits, plan.values, plan.policy), plan.settled
+        policy, values, settled = optimistic_plan(plausible, view.successors, sweeps, now.uniform, now.active)
+        square = _regression(view, ellipsoid.rewhiten(memory.square.fit), values**2, policy)
+        return Memory(_regression(view, fit, values, policy), square, values, policy), settled
 
     def costs(self, view: View) -> Costs:
         return Costs(2 * view.dim**2, plan=30 + view.successors.size / 3, refresh=10 + view.states, block=16)
 
     def estimate(self, view: View, memory: Memory) -> Array:
-        fit = ellipsoid.rewhiten(jax.tree.map(lambda part: part[0], memory.fits))
+        fit = ellipsoid.rewhiten(memory.mean.fit)
         return ellipsoid.restrict(fit, *view.row_sums)[0].anchor / view.feature_scale
 
     def _width(self, view: View) -> Array:
@@ -125,9 +137,7 @@ class UCLKC(Optimist):
         return tuple(self.bonus * beta for beta in betas)
 
 
-def _follow(view: View, fits: Ellipsoid, values: Array, policy: Array) -> Memory:
-    """The memory for playing `policy`, with its features whitened for the fresh `fits`."""
+def _regression(view: View, fit: Ellipsoid, targets: Float[Array, " S"], policy: Array) -> Regression:
     played = jnp.arange(view.states), policy
-    ahead = values[view.successors[played]]
-    features = (jnp.stack([ahead, ahead**2])[..., None] * view.features[played]).sum(axis=2)
-    return Memory(fits, jax.vmap(ellipsoid.whiten)(fits, features), values, policy)
+    features = (targets[view.successors[played]][..., None] * view.features[played]).sum(axis=1)
+    return Regression(fit, ellipsoid.whiten(fit, features))

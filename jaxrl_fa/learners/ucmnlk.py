@@ -92,7 +92,7 @@ class UCMNLK(Optimist):
         return (now.step == 1) | (memory.fit.growth > ellipsoid.DOUBLED)
 
     def plan(self, view: View, memory: Memory, now: Moment) -> tuple[Memory, Array]:
-        fit = ellipsoid.rewhiten(memory.fit)._replace(growth=jnp.ones(()))
+        fit = ellipsoid.rewhiten(memory.fit)
         logits = _real(along(fit.anchor, view.features), view.successors.T[1:])
         plausible = lanes_last(self._l1_ball)(view.features, logits, fit.root, self._beta(view, now))
         tolerance = self.tolerance / jnp.sqrt(now.step.astype(float))
