@@ -1,6 +1,7 @@
-"""Everything that depends on the version of JAX."""
+"""Everything that depends on the version of JAX or on the system."""
 
 import functools
+import os
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -8,10 +9,13 @@ import jax
 import jax.experimental
 
 # By default XLA uses half of AVX-512, and hands small reductions to YNNPACK, whose call costs more than their work.
-# That library's matrix products are the faster ones, so it keeps those.
+# That library's matrix products are the faster ones, so it keeps those. Each core has a chunk of its own, so
+# splitting one operation between threads only adds waiting.
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_multi_thread_eigen": False,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
 }
 UNOPTIMISED: dict[str, Any] = {"xla_backend_optimization_level": 0}
 
@@ -20,6 +24,11 @@ def float64() -> AbstractContextManager[Any]:
     """A context in which JAX computes in float64. It holds for the calling thread only; enter it outside `jit`."""
     home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental
     return home.enable_x64(True)
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @functools.cache

@@ -69,7 +69,7 @@ def test_mixture_bonuses_with_nearly_collinear_features():
     visits = np.array([STEPS - rich, rich])
     for fit, power, weight in [("mean", 1, 2 / width**2), ("square", 2, 1.0)]:
         for probe in (up[0], np.array([0.3, -0.5])):
-            held = held_norm(result[f"final_{fit}_fit_root"].values, result[f"final_{fit}_fit_inverse"].values, probe)
+            held = held_norm(result[f"final_{fit}_root"].values, result[f"final_{fit}_lines"].values, probe)
             assert held == pytest.approx(exact_norm(1e-6, width**power * up / scale, weight * visits, probe), rel=1e-3)
 
 
@@ -80,5 +80,5 @@ def test_mnl_bonuses_with_nearly_collinear_features():
     result = last(mdp, fa.learners.UCMNLK(step_size=1e-30, regularization=1e-6))
     rich = round(STEPS * result.gain.item() - result.regret.item())
     for probe in (up[0], np.array([0.8, -0.6])):
-        held = held_norm(result.final_fit_root.values, result.final_fit_inverse.values, probe)
+        held = held_norm(result.final_fit_root.values, result.final_fit_lines.values, probe)
         assert held == pytest.approx(exact_norm(1e-6, up, np.array([STEPS - rich, rich]) / 4, probe), rel=1e-3)

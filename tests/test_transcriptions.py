@@ -139,7 +139,7 @@ def transcribe_uclk_c(mdp, given):
         return given["bonus"] * np.array(uclk_c.theorem_radii(t, features.shape[-1], width, *bounds))
 
     constants = {name: given[name] for name in ("gamma", "regularization", "tolerance")} | sweeps(given)
-    structure = {"recentred": not given["theory"], "exact": given["variant"] == "paper"}
+    structure = {"recentred": not given["theory"] and given["variant"] != "paper", "exact": given["variant"] == "paper"}
     return uclk_c.UCLKC(features, listed, rewards, width=width, radii=three_radii, **structure, **constants), scale
 
 

@@ -3,7 +3,7 @@
 Σ⁻¹ itself loses its small eigenvalues to rounding when a feature repeats for millions of steps. So the updates act in
 coordinates in which Σ was the identity at the last `rewhiten`, where they are always well conditioned:
 
-    θ̂ = anchor + root @ shift,    Σ⁻¹ = root @ inverse @ rootᵀ.
+    θ̂ = root @ weights,    Σ⁻¹ = root @ inverse @ rootᵀ,    and a feature φ becomes rootᵀ φ.
 """
 
 from typing import NamedTuple
@@ -13,32 +13,29 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from jaxrl_fa.factors import cholesky
+from jaxrl_fa.factors import cholesky_solve
 from jaxrl_fa.lanes import UNROLLED_UP_TO
 
 # One-hot features make a determinant exactly double, where rounding would decide; the margin makes that not count.
 DOUBLED = 2 * (1 + 1e-9)
 _JITTER = 1e-13
 _BLAS_FROM = 33
+_VECTORISED_FROM = 32
 
 
 class Ellipsoid(NamedTuple):
-    anchor: Float[Array, " d"]
     root: Float[Array, "d d"]
-    shift: Float[Array, " d"]
-    inverse: Float[Array, "d d"]
+    weights: Float[Array, " d"]
+    lines: Float[Array, "n m"]  # `inverse`, with a few of its rows on each line
     growth: Float[Array, ""]  # det Σ over its value at the last `rewhiten`
 
     @property
+    def inverse(self) -> Float[Array, "d d"]:
+        return self.lines.reshape(self.root.shape)
+
+    @property
     def centre(self) -> Float[Array, " d"]:
-        return self.anchor + self.root @ self.shift
-
-
-class Whitened(NamedTuple):
-    """Features φ in an ellipsoid's coordinates. They hold until its next `rewhiten`."""
-
-    vectors: Float[Array, "*n d"]  # rootᵀ φ
-    offsets: Float[Array, "*n"]  # ⟨φ, anchor⟩
+        return self.root @ self.weights
 
 
 class Reading(NamedTuple):
@@ -49,73 +46,71 @@ class Reading(NamedTuple):
     direction: Float[Array, " d"]  # Σ⁻¹ φ, whitened
 
 
-def prior(dim: int, regularization: ArrayLike) -> Ellipsoid:
-    """θ̂ = 0 and Σ = λ I."""
-    return Ellipsoid(
-        jnp.zeros(dim), jnp.eye(dim) / jnp.sqrt(regularization), jnp.zeros(dim), jnp.eye(dim), jnp.ones(())
-    )
+def prior(dim: int, regularization: ArrayLike, rank: int = 1) -> Ellipsoid:
+    """θ̂ = 0 and Σ = λ I, laid out for updates of this rank."""
+    # XLA leaves a rank-one update in scalar code unless its lines are long: three times slower at d = 16.
+    counts = [count for count in (1, 2, 3, 4) if rank == 1 and dim % count == 0 and count * dim >= _VECTORISED_FROM]
+    lines = jnp.eye(dim).reshape(-1, min(counts, default=1) * dim)
+    return Ellipsoid(jnp.eye(dim) / jnp.sqrt(regularization), jnp.zeros(dim), lines, jnp.ones(()))
 
 
 def rewhiten(fit: Ellipsoid) -> Ellipsoid:
-    """The same θ̂ and Σ, with θ̂ = anchor and Σ⁻¹ = root @ rootᵀ."""
-    identity = jnp.eye(len(fit.shift))
-    root = fit.root @ cholesky(fit.inverse + _JITTER * identity)
-    return Ellipsoid(fit.centre, root, jnp.zeros_like(fit.shift), identity, jnp.ones(()))
+    """The same θ̂ and Σ, with Σ⁻¹ = root @ rootᵀ. Features must be whitened again after it."""
+    identity = jnp.eye(len(fit.root))
+    lower, weights = cholesky_solve(fit.inverse + _JITTER * identity, fit.weights[:, None])
+    return Ellipsoid(times(fit.root, lower), weights[:, 0], identity.reshape(fit.lines.shape), jnp.ones(()))
 
 
-def whiten(fit: Ellipsoid, features: Float[Array, "*n d"]) -> Whitened:
-    return Whitened(times(features, fit.root), features @ fit.anchor)
+def whiten(fit: Ellipsoid, features: Float[Array, "*n d"]) -> Float[Array, "*n d"]:
+    return times(features, fit.root)
 
 
-def read(fit: Ellipsoid, feature: Whitened) -> Reading:
-    direction = times(feature.vectors, fit.inverse)
-    prediction = feature.offsets + (feature.vectors * fit.shift).sum()
-    return Reading(prediction, jnp.maximum((feature.vectors * direction).sum(), 0.0), direction)
+def read(fit: Ellipsoid, whitened: Float[Array, " d"]) -> Reading:
+    direction = times(whitened, fit.inverse)
+    return Reading((whitened * fit.weights).sum(), jnp.maximum((whitened * direction).sum(), 0.0), direction)
 
 
 def ridge_update(fit: Ellipsoid, reading: Reading, target: ArrayLike, weight: ArrayLike) -> Ellipsoid:
     """Sherman-Morrison: add one weighted observation to a ridge regression. Weight 0 changes nothing."""
     growth = 1 + weight * reading.squared_norm
     gain = weight / growth
-    scaled = jnp.sqrt(gain) * reading.direction
-    return fit._replace(
-        shift=fit.shift + gain * (target - reading.prediction) * reading.direction,
-        inverse=downdate(fit.inverse, scaled[None]),
-        growth=fit.growth * growth,
-    )
+    weights = fit.weights + gain * (target - reading.prediction) * reading.direction
+    return downdate(fit, reading.direction[None], gain)._replace(weights=weights, growth=fit.growth * growth)
 
 
-def downdate(inverse: Float[Array, "d d"], rows: Float[Array, "K d"]) -> Float[Array, "d d"]:
-    """A whitened inverse less rowsᵀ rows."""
+def downdate(fit: Ellipsoid, rows: Float[Array, "K d"], gain: ArrayLike = 1.0) -> Ellipsoid:
+    """Take `gain` rowsᵀ rows from the whitened inverse."""
+    lines, dim = fit.lines, len(fit.root)
     if len(rows) > UNROLLED_UP_TO:
-        return inverse - rows.T @ rows
+        return fit._replace(lines=lines - gain * (rows.T @ rows).reshape(lines.shape))
+    column, per_line = jnp.arange(lines.shape[1], dtype=jnp.int32), dim // len(lines)
     for row in rows:
-        inverse -= row[:, None] * row
-    # No entry exceeds 1 anyway. Without this, LLVM unrolls so short a loop into scalar code: 5x slower at d = 32.
-    return jnp.minimum(inverse, 1.0)
+        factors = row.reshape(-1, per_line, 1)
+        left = factors[:, 0]
+        for place in range(1, per_line):
+            left = jnp.where(column >= place * dim, factors[:, place], left)
+        lines -= gain * left * jnp.concatenate([row] * per_line)
+    # No entry lies outside anyway. Without this, LLVM unrolls so short a loop into scalar code.
+    return fit._replace(lines=jnp.clip(lines, -1.0, 1.0))
 
 
-def restrict(
-    fit: Ellipsoid, normals: Float[Array, "m d"], levels: Float[Array, " m"]
-) -> tuple[Ellipsoid, Float[Array, ""]]:
+def restrict(fit: Ellipsoid, normals: Float[Array, "m d"], levels: Float[Array, " m"]) -> tuple[Array, Array, Array]:
     """Cut a freshly whitened ellipsoid with the planes normals @ θ = levels.
 
-    Returns the section, and the squared distance in Σ from θ̂ to its centre.
+    Returns the section's centre, the root of its Σ⁻¹, and the squared distance in Σ from θ̂ to that centre.
     """
 
-    def cut(section: Ellipsoid, plane: tuple[Array, Array]) -> tuple[Ellipsoid, Array]:
-        normal, level = plane
-        whitened = normal @ section.root
+    def cut(section: tuple[Array, Array], plane: tuple[Array, Array]) -> tuple[tuple[Array, Array], Array]:
+        (centre, root), (normal, level) = section, plane
+        whitened = times(normal, root)
         length = jnp.linalg.norm(whitened)
-        along = section.root @ (whitened / length)
-        distance = (level - normal @ section.anchor) / length
-        root = section.root - along[:, None] * (whitened / length)
-        return section._replace(anchor=section.anchor + distance * along, root=root), distance
+        along, distance = root @ (whitened / length), (level - normal @ centre) / length
+        return (centre + distance * along, root - along[:, None] * (whitened / length)), distance
 
-    section, distances = lax.scan(cut, fit, (normals, levels))
-    return section, (distances**2).sum()
+    section, distances = lax.scan(cut, (fit.centre, fit.root), (normals, levels))
+    return *section, (distances**2).sum()
 
 
-def times(rows: Float[Array, "*n d"], matrix: Float[Array, "d d"]) -> Float[Array, "*n d"]:
+def times(rows: Float[Array, "*n d"], matrix: Float[Array, "d m"]) -> Float[Array, "*n m"]:
     """`rows @ matrix`. For a small matrix, a fused loop beats a call into BLAS for each lane."""
     return rows @ matrix if len(matrix) >= _BLAS_FROM else (rows[..., None] * matrix).sum(axis=-2)

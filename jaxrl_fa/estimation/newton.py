@@ -2,15 +2,16 @@
 
 A pair's first successor has feature 0, so only the other K = U - 1 appear. With Φ their features and p their
 probabilities, the gradient is Φᵀ (p - outcome) and the Hessian Φᵀ W Φ, where W = diag(p) - p pᵀ.
-A padded slot has feature 0 and offset -inf.
 """
+
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Bool, Float
 
-from jaxrl_fa.estimation.ellipsoid import Ellipsoid, Whitened, downdate, times
+from jaxrl_fa.estimation.ellipsoid import Ellipsoid, downdate, times
 from jaxrl_fa.factors import eliminate
 from jaxrl_fa.lanes import lane_by_lane, lanes_last, when
 
@@ -25,48 +26,52 @@ def softmax(logits: Float[Array, "K *n"]) -> tuple[Float[Array, "*n"], Float[Arr
     return first / total, others / total
 
 
+class Ball(NamedTuple):
+    """‖θ‖ ≤ `radius`. Until the next `rewhiten`, weights within `slack` of `inside` are surely in it."""
+
+    radius: Any
+    inside: Float[Array, " d"]
+    slack: Float[Array, ""]
+
+
+def ball(fit: Ellipsoid, regularization: ArrayLike, radius: ArrayLike) -> Ball:
+    stretch = jnp.minimum(jnp.linalg.norm(fit.root), 1 / jnp.sqrt(regularization))
+    return Ball(radius, fit.weights, (radius - jnp.linalg.norm(fit.centre)) / stretch)
+
+
 def newton_update(
     fit: Ellipsoid,
-    features: Whitened,
+    rows: Float[Array, "K d"],
+    listed: Bool[Array, " K"],
     outcome: Bool[Array, " K"],
     step_size: ArrayLike,
-    theta_norm: ArrayLike,
-    safe_shift: ArrayLike,
+    bound: Ball,
     active: Array,
 ) -> Ellipsoid:
-    """M = Σ + η Hess(θ);  θ ← the projection in M of θ - η M⁻¹ g onto ‖θ‖ ≤ `theta_norm`;  Σ += Hess(new θ).
+    """M = Σ + η Hess(θ);  θ ← the projection in M of θ - η M⁻¹ g onto the ball;  Σ += Hess(new θ).
 
-    `safe_shift` comes from `safe_shift_of`. Nothing changes unless `active`.
+    `rows` are the whitened features, and `listed` is false in padded slots. Nothing changes unless `active`.
     """
-    rows = features.vectors
     directions = times(rows, fit.inverse)
     gram = (rows[:, None] * directions[None]).sum(axis=-1)
 
-    def logits_at(shift: Array) -> Array:
-        return features.offsets + (rows * shift).sum(axis=-1)
+    def logits_at(weights: Array) -> Array:
+        return jnp.where(listed, (rows * weights).sum(axis=-1), -jnp.inf)
 
-    def inverse_after(factor: Array) -> Array:
-        return downdate(fit.inverse, times(factor, directions))
-
-    move, logits, factor = lanes_last(_descend)(None, gram, logits_at(fit.shift), outcome, step_size * active)
+    move, logits, factor = lanes_last(_descend)(None, gram, logits_at(fit.weights), outcome, step_size * active)
 
     def project(point: tuple[Array, Array]) -> tuple[Array, Array]:
-        shift = _project(fit._replace(shift=point[0], inverse=inverse_after(factor)), theta_norm)
-        return shift, logits_at(shift)
+        weights = _project(downdate(fit, times(factor, directions))._replace(weights=point[0]), bound.radius)
+        return weights, logits_at(weights)
 
     def project_if_outside(point: tuple[Array, Array]) -> tuple[Array, Array]:
-        return when(active & (jnp.linalg.norm(fit._replace(shift=point[0]).centre) > theta_norm), project, point)
+        return when(active & (jnp.linalg.norm(fit.root @ point[0]) > bound.radius), project, point)
 
-    shift = fit.shift - times(move, directions)
-    shift, logits = when(active & (jnp.linalg.norm(shift) > safe_shift), project_if_outside, (shift, logits))
+    weights = fit.weights - times(move, directions)
+    doubtful = active & (jnp.linalg.norm(weights - bound.inside) > bound.slack)
+    weights, logits = when(doubtful, project_if_outside, (weights, logits))
     _, curvature, growth = lanes_last(_woodbury)(None, gram, logits, 1.0 * active)
-    return fit._replace(shift=shift, inverse=inverse_after(curvature), growth=fit.growth * growth)
-
-
-def safe_shift_of(fit: Ellipsoid, regularization: ArrayLike, theta_norm: ArrayLike) -> Float[Array, ""]:
-    """A length of `shift` below which θ̂ is surely inside the ball, until the next `rewhiten`."""
-    stretch = jnp.minimum(jnp.linalg.norm(fit.root), 1 / jnp.sqrt(regularization))
-    return (theta_norm - jnp.linalg.norm(fit.anchor)) / stretch
+    return downdate(fit, times(curvature, directions))._replace(weights=weights, growth=fit.growth * growth)
 
 
 def _descend(_: None, gram: Array, logits: Array, outcome: Array, step_size: Array) -> tuple[Array, ...]:
@@ -90,7 +95,7 @@ def _woodbury(_: None, gram: Float[Array, "K K"], logits: Float[Array, " K"], we
 
 
 def _project(fit: Ellipsoid, radius: ArrayLike) -> Float[Array, " d"]:
-    """The shift of the point of the ball that is nearest to the centre z in the norm of M: (I + ν M⁻¹)⁻¹ z."""
+    """The weights of the point of the ball that is nearest to the centre z in the norm of M: (I + ν M⁻¹)⁻¹ z."""
     half = fit.root @ fit.inverse
     spectrum, basis = lane_by_lane(lambda square: tuple(jnp.linalg.eigh(square)))(half @ fit.root.T)
     spectrum = jnp.maximum(spectrum, 0.0)
@@ -104,4 +109,4 @@ def _project(fit: Ellipsoid, radius: ArrayLike) -> Float[Array, " d"]:
         return nu + jnp.maximum(length / radius - 1, 0.0) * length**2 / slope
 
     nu = lax.fori_loop(0, _PROJECTION_STEPS, improve, jnp.zeros(()))
-    return fit.shift - nu * (basis @ (target / (1 + nu * spectrum))) @ half
+    return fit.weights - nu * (basis @ (target / (1 + nu * spectrum))) @ half

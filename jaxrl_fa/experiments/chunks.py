@@ -19,7 +19,7 @@ from jaxrl_fa.learners import Learner
 
 # The widest chunk, and the most bytes in all of its memory and in the part that every step reads. On a CPU that part
 # should stay in the core's own cache.
-_CPU_LIMITS = 256, 2**24, 2**19
+_CPU_LIMITS = max(32, min(256, 1024 // compat.cores())), 2**24, 2**19
 _ACCELERATOR_LIMITS = 4096, 2**29, 2**29
 
 

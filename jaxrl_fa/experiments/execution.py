@@ -1,6 +1,5 @@
 """Run chunks on a thread for each core, in short calls between which progress shows and Ctrl-C is heard."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -42,7 +41,7 @@ def execute(job: Job, chunks: Sequence[Chunk]) -> tuple[list[Curves], Timing]:
             program(layout)
     compiled = time.perf_counter()
     stop = threading.Event()
-    with ThreadPoolExecutor(_threads()) as pool:
+    with ThreadPoolExecutor(compat.cores() if jax.default_backend() == "cpu" else 1) as pool:
         futures = [pool.submit(_run_chunk, job, chunk, stop) for chunk in chunks]
         try:
             for future in as_completed(futures):
@@ -75,9 +74,3 @@ def _run_chunk(job: Job, chunk: Chunk, stop: threading.Event) -> Curves:
             blocks = max(1.0, blocks * min(32.0, _CALL_SECONDS / (time.perf_counter() - started)))
         result = curves(runs if job.keep_memory else runs._replace(memory=None))
         return jax.tree.map(lambda leaf: np.asarray(leaf)[:real], result)
-
-
-def _threads() -> int:
-    if jax.default_backend() != "cpu":
-        return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -43,7 +43,7 @@ class LSCVIUCB(Optimist):
     """γ-LSCVI-UCB: clipped least-squares value iteration for linear MDPs. Regret Õ(sp d^1.5 √T).
 
     The paper plans anew for every remaining step. By default the sweeps stop once they settle, and only the last
-    steps get plans of their own; `variant="paper"` runs every sweep.
+    steps get plans of their own; `variant="paper"` runs every sweep, and so takes time quadratic in T.
 
     Attributes:
         span: a bound on the span of the optimal bias, in reward units; values are clipped to H = 2 span.

@@ -7,7 +7,7 @@ from jax import Array
 from jaxtyping import Float, Int
 
 from jaxrl_fa.estimation import ellipsoid, radii
-from jaxrl_fa.estimation.ellipsoid import Ellipsoid, Whitened
+from jaxrl_fa.estimation.ellipsoid import Ellipsoid
 from jaxrl_fa.learners.base import Costs, Moment, Number, Outcome, number
 from jaxrl_fa.learners.bounds import Bounds
 from jaxrl_fa.learners.optimist import LEAST_WIDTH, Optimist, discount, sweep_limit
@@ -20,22 +20,10 @@ from jaxrl_fa.planning.optimistic import Sweeps, optimistic_plan
 _STALE_GROWTH = 1e6
 
 
-class Regression(NamedTuple):
-    """Of a power of W(s') on that power's φ_F."""
-
-    fit: Ellipsoid
-    features: Whitened  # [S, d], of each state's action
-
-    def read(self, state: Array) -> ellipsoid.Reading:
-        return ellipsoid.read(self.fit, Whitened(self.features.vectors[state], self.features.offsets[state]))
-
-    def update(self, reading: ellipsoid.Reading, target: Array, weight: Array) -> "Regression":
-        return Regression(ellipsoid.ridge_update(self.fit, reading, target, weight), self.features)
-
-
 class Memory(NamedTuple):
-    mean: Regression  # θ̂ and Σ̂, for W
-    square: Regression  # θ̃ and Σ̃, for W²
+    mean: Ellipsoid  # θ̂ and Σ̂: W(s') regressed on φ_W
+    square: Ellipsoid  # θ̃ and Σ̃: W(s')² regressed on φ_{W²}
+    features: Float[Array, "S 2*d"]  # φ_W and φ_{W²} of each state's action, whitened
     values: Float[Array, " S"]  # W
     policy: Int[Array, " S"]
 
@@ -52,7 +40,8 @@ class UCLKC(Optimist):
     Attributes:
         span: a bound on the span of the optimal bias, in reward units; values are clipped to H = 2 span.
         theta_norm: B, a bound on ‖θ‖.
-        radius: β̂ and β̌, with β̂ measured from the nearest parameter whose rows sum to 1. β̃ is H² / 4 times it.
+        radius: β̂ and β̌; β̃ is H² / 4 times it. Unless `variant="paper"`, β̂ is measured from `estimate`, the
+            parameter nearest to θ̂ whose rows sum to 1, so that a small radius never leaves an empty set.
         regularization: λ, by default 1 / B² for normalised features.
         gamma: by default 1 - sqrt(d / (H T)).
         tolerance: at step t the sweeps stop when the change in V has a span of at most this over √t.
@@ -74,56 +63,53 @@ class UCLKC(Optimist):
         return learner.with_defaults(max_sweeps=sweep_limit(learner.gamma, view))
 
     def start(self, view: View, now: Moment) -> Memory:
-        zeros = jnp.zeros(view.states)
-        features = Whitened(jnp.zeros((view.states, view.dim)), zeros)
-        empty = Regression(ellipsoid.prior(view.dim, self.regularization), features)
-        return Memory(empty, empty, zeros, zeros.astype(jnp.int32))
+        empty, zeros = ellipsoid.prior(view.dim, self.regularization), jnp.zeros(view.states)
+        return Memory(empty, empty, jnp.zeros((view.states, 2 * view.dim)), zeros, zeros.astype(jnp.int32))
 
     def act(self, view: View, memory: Memory, now: Moment) -> Array:
         return memory.policy[now.state]
 
     def observe(self, view: View, memory: Memory, now: Moment, outcome: Outcome) -> Memory:
-        mean, square = memory.mean.read(now.state), memory.square.read(now.state)
+        x, z = memory.features[now.state].reshape(2, -1)
+        mean, square = ellipsoid.read(memory.mean, x), ellipsoid.read(memory.square, z)
         width, (_, mean_radius, square_radius) = self._width(view), self._radii(view, now)
         variance = jnp.clip(square.prediction, 0, width**2) - jnp.clip(mean.prediction, 0, width) ** 2
         doubt = jnp.minimum(width**2, 2 * width * mean_radius * jnp.sqrt(mean.squared_norm))
         doubt += jnp.minimum(width**2, square_radius * jnp.sqrt(square.squared_norm))
-        value = memory.values[outcome.next_state]
+        value, noise = memory.values[outcome.next_state], jnp.maximum(width**2 / view.dim, variance + doubt)
         return memory._replace(
-            mean=memory.mean.update(mean, value, now.active / jnp.maximum(width**2 / view.dim, variance + doubt)),
-            square=memory.square.update(square, value**2, 1.0 * now.active),
+            mean=ellipsoid.ridge_update(memory.mean, mean, value, now.active / noise),
+            square=ellipsoid.ridge_update(memory.square, square, value**2, 1.0 * now.active),
         )
 
     def wants_refresh(self, view: View, memory: Memory, now: Moment) -> Array:
-        return memory.square.fit.growth > _STALE_GROWTH
+        return memory.square.growth > _STALE_GROWTH
 
     def refresh(self, view: View, memory: Memory, now: Moment) -> Memory:
-        square = _regression(view, ellipsoid.rewhiten(memory.square.fit), memory.values**2, memory.policy)
-        return memory._replace(square=square)
+        return _follow(view, memory.mean, ellipsoid.rewhiten(memory.square), memory.values, memory.policy)
 
     def wants_plan(self, view: View, memory: Memory, now: Moment) -> Array:
-        return (now.step == 1) | (memory.mean.fit.growth > ellipsoid.DOUBLED)
+        return (now.step == 1) | (memory.mean.growth > ellipsoid.DOUBLED)
 
     def plan(self, view: View, memory: Memory, now: Moment) -> tuple[Memory, Array]:
-        fit = ellipsoid.rewhiten(memory.mean.fit)
-        section, squared_distance = ellipsoid.restrict(fit, *view.row_sums)
+        fit = ellipsoid.rewhiten(memory.mean)
+        centre, root, squared_distance = ellipsoid.restrict(fit, *view.row_sums)
         radius, _, _ = self._radii(view, now)
-        if self.theory:
+        if self.theory or self.variant == "paper":
             radius = jnp.sqrt(jnp.maximum(radius**2 - squared_distance, 0.0))
         rows = valid_kernels if self.variant == "paper" else row_ellipsoids
-        plausible = rows(view.features, section.anchor, radius * section.root)
+        plausible = rows(view.features, centre, radius * root)
         tolerance = self.tolerance / jnp.sqrt(now.step.astype(float))
         sweeps = Sweeps(view.planning_rewards, self.gamma, self._width(view), tolerance, self.max_sweeps, self.damping)
         policy, values, settled = optimistic_plan(plausible, view.successors, sweeps, now.uniform, now.active)
-        square = _regression(view, ellipsoid.rewhiten(memory.square.fit), values**2, policy)
-        return Memory(_regression(view, fit, values, policy), square, values, policy), settled
+        return _follow(view, fit, ellipsoid.rewhiten(memory.square), values, policy), settled
 
     def costs(self, view: View) -> Costs:
         return Costs(2 * view.dim**2, plan=30 + view.successors.size / 3, refresh=10 + view.states, block=16)
 
     def estimate(self, view: View, memory: Memory) -> Array:
-        fit = ellipsoid.rewhiten(memory.mean.fit)
-        return ellipsoid.restrict(fit, *view.row_sums)[0].anchor / view.feature_scale
+        fit = ellipsoid.rewhiten(memory.mean)
+        return ellipsoid.restrict(fit, *view.row_sums)[0] / view.feature_scale
 
     def _width(self, view: View) -> Array:
         return jnp.maximum(2 * self.span / view.reward_scale, LEAST_WIDTH)
@@ -137,7 +123,10 @@ class UCLKC(Optimist):
         return tuple(self.bonus * beta for beta in betas)
 
 
-def _regression(view: View, fit: Ellipsoid, targets: Float[Array, " S"], policy: Array) -> Regression:
+def _follow(view: View, mean: Ellipsoid, square: Ellipsoid, values: Array, policy: Array) -> Memory:
+    """The memory for playing `policy`."""
     played = jnp.arange(view.states), policy
-    features = (targets[view.successors[played]][..., None] * view.features[played]).sum(axis=1)
-    return Regression(fit, ellipsoid.whiten(fit, features))
+    ahead, features = values[view.successors[played]][..., None], view.features[played]
+    x = ellipsoid.whiten(mean, (ahead * features).sum(axis=1))
+    z = ellipsoid.whiten(square, (ahead**2 * features).sum(axis=1))
+    return Memory(mean, square, jnp.hstack([x, z]), values, policy)

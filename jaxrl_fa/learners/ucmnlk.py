@@ -3,13 +3,12 @@
 import math
 from typing import NamedTuple, Self
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Int
 
 from jaxrl_fa.estimation import ellipsoid, newton, radii
-from jaxrl_fa.estimation.ellipsoid import Ellipsoid, Whitened
+from jaxrl_fa.estimation.ellipsoid import Ellipsoid
 from jaxrl_fa.lanes import lanes_last
 from jaxrl_fa.learners.base import Costs, Moment, Number, Outcome, number
 from jaxrl_fa.learners.bounds import Bounds
@@ -21,8 +20,8 @@ from jaxrl_fa.planning.optimistic import Sweeps, optimistic_plan
 
 class Memory(NamedTuple):
     fit: Ellipsoid
-    features: Whitened  # [S, U - 1, d], of each state's action
-    safe_shift: Float[Array, ""]
+    features: Float[Array, "S K d"]  # of each state's action, whitened
+    ball: newton.Ball
     policy: Int[Array, " S"]
 
 
@@ -73,42 +72,40 @@ class UCMNLK(Optimist):
         return learner.with_defaults(max_sweeps=sweep_limit(learner.gamma, view))
 
     def start(self, view: View, now: Moment) -> Memory:
-        shape = view.states, view.successors.shape[-1] - 1
-        features = Whitened(jnp.zeros((*shape, view.dim)), jnp.zeros(shape))
-        fit = ellipsoid.prior(view.dim, self.regularization)
-        return Memory(fit, features, jnp.zeros(()), jnp.zeros(view.states, jnp.int32))
+        others = view.successors.shape[-1] - 1
+        fit = ellipsoid.prior(view.dim, self.regularization, rank=others)
+        features, policy = jnp.zeros((view.states, others, view.dim)), jnp.zeros(view.states, jnp.int32)
+        return Memory(fit, features, self._ball(view, fit), policy)
 
     def act(self, view: View, memory: Memory, now: Moment) -> Array:
         return memory.policy[now.state]
 
     def observe(self, view: View, memory: Memory, now: Moment, outcome: Outcome) -> Memory:
-        features = jax.tree.map(lambda table: table[now.state], memory.features)
-        reached = view.successors[now.state, outcome.action, 1:] == outcome.next_state
-        ball = self.theta_norm * view.feature_scale
-        fit = newton.newton_update(memory.fit, features, reached, self.step_size, ball, memory.safe_shift, now.active)
-        return memory._replace(fit=fit)
+        rows, slots = memory.features[now.state], view.successors[now.state, outcome.action, 1:]
+        seen = rows, slots >= 0, slots == outcome.next_state
+        return memory._replace(fit=newton.newton_update(memory.fit, *seen, self.step_size, memory.ball, now.active))
 
     def wants_plan(self, view: View, memory: Memory, now: Moment) -> Array:
         return (now.step == 1) | (memory.fit.growth > ellipsoid.DOUBLED)
 
     def plan(self, view: View, memory: Memory, now: Moment) -> tuple[Memory, Array]:
         fit = ellipsoid.rewhiten(memory.fit)
-        logits = _real(along(fit.anchor, view.features), view.successors.T[1:])
+        logits = jnp.where(view.successors.T[1:] >= 0, along(fit.centre, view.features), -jnp.inf)
         plausible = lanes_last(self._l1_ball)(view.features, logits, fit.root, self._beta(view, now))
         tolerance = self.tolerance / jnp.sqrt(now.step.astype(float))
         sweeps = Sweeps(view.planning_rewards, self.gamma, self._width(view), tolerance, self.max_sweeps, self.damping)
         plan = optimistic_plan(plausible, view.successors, sweeps, now.uniform, now.active)
-        played = jnp.arange(view.states), plan.policy
-        vectors, offsets = ellipsoid.whiten(fit, view.features[:, :, 1:][played])
-        features = Whitened(vectors, _real(offsets, view.successors[:, :, 1:][played]))
-        safe_shift = newton.safe_shift_of(fit, self.regularization, self.theta_norm * view.feature_scale)
-        return Memory(fit, features, safe_shift, plan.policy), plan.settled
+        features = ellipsoid.whiten(fit, view.features[jnp.arange(view.states), plan.policy, 1:])
+        return Memory(fit, features, self._ball(view, fit), plan.policy), plan.settled
 
     def costs(self, view: View) -> Costs:
         return Costs(view.dim**2, plan=30 + view.successors.size / 4, block=16)
 
     def estimate(self, view: View, memory: Memory) -> Array:
         return memory.fit.centre / view.feature_scale
+
+    def _ball(self, view: View, fit: Ellipsoid) -> newton.Ball:
+        return newton.ball(fit, self.regularization, self.theta_norm * view.feature_scale)
 
     def _width(self, view: View) -> Number:
         return 2 * self.span / view.reward_scale
@@ -134,10 +131,6 @@ class UCMNLK(Optimist):
             spread = beta * jnp.sqrt(jnp.maximum(own, (own[:, None] + own - 2 * gram).max(axis=0)).max(axis=0))
             radius = jnp.minimum(first_order + spread**2 / 4, 2 * jnp.tanh(spread / 4))
         return L1Ball(jnp.concatenate([first[None], others]), radius)
-
-
-def _real(logits: Array, successors: Array) -> Array:
-    return jnp.where(successors >= 0, logits, -jnp.inf)
 
 
 def _most_successors(view: View) -> Array:

@@ -67,7 +67,7 @@ class UCRL2(Optimist):
         return Costs(plan=100 + 4 * _candidates(view).size)
 
     def estimate(self, view: View, memory: Memory) -> Array:
-        return _frequencies(view, memory).T
+        return _frequencies(view, memory).T * view.allowed[..., None]
 
 
 def _candidates(view: View) -> Array:

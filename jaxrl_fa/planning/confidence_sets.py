@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
 
-from jaxrl_fa.lanes import fold, lanes_last
+from jaxrl_fa.lanes import UNROLLED_UP_TO, fold, lanes_last
 from jaxrl_fa.planning.optimistic import ConfidenceSet, value_range
 
 _PAIRWISE_UP_TO = 32
@@ -54,7 +54,11 @@ class RowGrams(NamedTuple):
 
     def best_mean(self, ahead: Float[Array, "U A S"]) -> Float[Array, "A S"]:
         rise = ahead[1:] - ahead[0]
-        squared = fold(jnp.add, lambda row, own: own * _inner(row, rise), self.gram, rise)
+        if len(rise) > UNROLLED_UP_TO:
+            squared = ((self.gram * rise).sum(axis=1) * rise).sum(axis=0)
+        else:
+            halves = (2 * _inner(self.gram[k, :k], rise[:k]) + self.gram[k, k] * rise[k] for k in range(len(rise)))
+            squared = sum(map(jnp.multiply, halves, rise), jnp.zeros(()))
         return ahead[0] + _inner(self.centre, rise) + jnp.sqrt(jnp.maximum(squared, 0.0))
 
 
@@ -73,16 +77,16 @@ def slot_gram(features: Float[Array, "S A U d"], axes: Float[Array, "d d"]) -> F
     tile = max(size for size in range(1, min(most, states * actions) + 1) if states * actions % size == 0)
 
     def gram(rows: Array) -> Array:
-        reach = jnp.tensordot(rows, axes, 1)
+        reach = jnp.tensordot(rows[:, 1:], axes, 1)
         return (reach[:, :, None] * reach[:, None]).sum(axis=3)
 
-    grams = lax.map(gram, features.swapaxes(0, 1)[:, :, 1:].reshape(states * actions // tile, tile, slots - 1, dim))
-    return jnp.moveaxis(grams.reshape(actions, states, *grams.shape[2:]), (0, 1), (2, 3))
+    grams = lax.map(gram, features.reshape(-1, tile, slots, dim))
+    return jnp.moveaxis(grams.reshape(states, actions, *grams.shape[2:]), (0, 1), (3, 2))
 
 
 def along(vectors: Float[Array, "d *n"], features: Float[Array, "S A U d"]) -> Float[Array, "*n K A S"]:
     """Inner products of the vectors with the features of slots 1 to U - 1."""
-    return jnp.tensordot(vectors, features.T[:, 1:], (0, 0))
+    return jnp.moveaxis(jnp.tensordot(features, vectors, 1)[:, :, 1:], (0, 1, 2), (-1, -2, -3))
 
 
 def _inner(first: Array, second: Array) -> Array:
