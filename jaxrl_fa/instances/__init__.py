@@ -1,14 +1,28 @@
 """Named models and random families. Each is a function of its sizes; the same arguments give the same model."""
 
 from jaxrl_fa.instances.decoys import decoy_linear, decoy_mixture, decoy_mnl
-from jaxrl_fa.instances.lower_bounds import two_state_mixture, two_state_mnl
+from jaxrl_fa.instances.forests import forest
+from jaxrl_fa.instances.garnets import garnet
+from jaxrl_fa.instances.grids import grid_world
+from jaxrl_fa.instances.inventories import inventory
+from jaxrl_fa.instances.lower_bounds import jaksch, two_state_mixture, two_state_mnl
+from jaxrl_fa.instances.portfolios import portfolio
 from jaxrl_fa.instances.random_families import random_linear, random_mixture, random_mnl
-from jaxrl_fa.instances.rivers import riverswim
+from jaxrl_fa.instances.rivers import jump_riverswim, riverswim
+from jaxrl_fa.instances.seas import deep_sea
 
 __all__ = [
     "decoy_linear",
     "decoy_mixture",
     "decoy_mnl",
+    "deep_sea",
+    "forest",
+    "garnet",
+    "grid_world",
+    "inventory",
+    "jaksch",
+    "jump_riverswim",
+    "portfolio",
     "random_linear",
     "random_mixture",
     "random_mnl",

@@ -1,4 +1,4 @@
-"""The two-state instances behind the lower bounds for mixtures and MNL models.
+"""The two-state instances behind the lower bounds for mixtures and MNL models, and the tabular tree of them.
 
 State 0 pays 0; state 1 pays 1 and is left with probability δ = 1 / `diameter`. Actions are the corners of
 {-1, 1}^(d-1), and the one that equals `signs` leaves state 0 with probability δ + `gap`.
@@ -6,12 +6,15 @@ State 0 pays 0; state 1 pays 1 and is left with probability δ = 1 / `diameter`.
 
 import itertools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrl_fa.arguments import real_number, whole_number
-from jaxrl_fa.models import MNLMDP, LinearMixtureMDP, checks
+from jaxrl_fa.instances.outcomes import from_outcomes
+from jaxrl_fa.instances.sampling import generator
+from jaxrl_fa.models import MNLMDP, LinearMixtureMDP, TabularMDP, checks
 
 MAX_DIM = 16  # 32,768 actions
 
@@ -56,22 +59,76 @@ def two_state_mnl(
     return MNLMDP(features, _theta(best, logit_gap), _rewards(len(corners)))
 
 
+def jaksch(
+    states: int = 10,
+    actions: int = 10,
+    diameter: float = 20.0,
+    gap: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+) -> TabularMDP:
+    """The hard tabular model of Jaksch, Ortner and Auer (2010): a tree of two-state copies, one with a better action.
+
+    Copy i has the poor state 2 i and the rich state 2 i + 1. The first A' = (`actions` - 1) // 2 actions pay 1 in a
+    rich state, and cross to the copy's other state with probability δ = 4 / `diameter`; one poor pair, drawn from
+    `seed`, crosses with δ + `gap`. The other actions pay 0. From a poor state they go to its parent and its A' children
+    in the tree; where there is none, and in rich states, they stay put. The model's own diameter is at most
+    `diameter` / 2 plus the longest path in the tree.
+
+    Give `gap`, or `steps` for the theorem's gap, sqrt(δ A' S / (2 T)) / 5; the default is 0.8 δ.
+    Neither the construction nor that gap was checked against the paper's text.
+    """
+    states, actions = whole_number("states", states, 2), whole_number("actions", actions, 3)
+    if states % 2:
+        raise ValueError(f"states must be even, two for each copy; use {states - 1} or {states + 1}.")
+    checks.within_limit("The tree", states, actions, 2)
+    copies, arms = states // 2, (actions - 1) // 2
+    delta = 4 / real_number("diameter", diameter, 8)
+    gap = _gap(gap, steps, delta, lambda total: math.sqrt(delta * arms * copies / total) / 5)
+    gap = real_number("gap" if steps is None else "The gap that steps sets", gap, 0, 1 - delta, "(]")
+
+    here, copy = np.arange(states)[:, None], np.arange(copies)[:, None]
+    children = arms * copy + 1 + np.arange(arms)
+    targets = np.tile(here[..., None], (1, actions, 2))  # where a pair goes if it moves, and if it does not
+    targets[:, :arms, 0] = here ^ 1
+    targets[::2, arms : 2 * arms + 1, 0] = 2 * np.hstack(
+        [np.maximum(copy - 1, 0) // arms, np.where(children < copies, children, copy)]
+    )
+    moving, rewards = np.ones((states, actions)), np.zeros((states, actions))
+    moving[:, :arms], rewards[1::2, :arms] = delta, 1.0
+    rng = generator(seed)
+    moving[2 * rng.integers(copies), rng.integers(arms)] += gap
+    names = [*(f"arm {i}" for i in range(arms)), "parent", *(f"child {i}" for i in range(arms)), "stay"]
+    return from_outcomes(
+        targets,
+        np.stack([moving, 1 - moving], axis=-1),
+        rewards,
+        state_names=[f"{side} {i}" for i in range(copies) for side in ("poor", "rich")],
+        action_names=names[:actions],
+    )
+
+
 def _layout(
     dim: int, diameter: float, gap: float | None, steps: int | None, signs: ArrayLike | None, seed: int
 ) -> tuple[np.ndarray, np.ndarray, float, float]:
     free = whole_number("dim", dim, 2, MAX_DIM) - 1
     delta = 1 / real_number("diameter", diameter, 1, ends="()")
-    if gap is not None and steps is not None:
-        raise ValueError("gap and steps both set the gap; pass one of them.")
-    if steps is not None:
-        gap = free / (45 * math.sqrt(0.4 * diameter * whole_number("steps", steps) * math.log(2)))
+    gap = _gap(gap, steps, delta, lambda total: free / (45 * math.sqrt(0.4 * diameter * total * math.log(2))))
     if signs is None:
-        signs = np.random.default_rng(whole_number("seed", seed, 0)).choice([-1, 1], free)
+        signs = generator(seed).choice([-1, 1], free)
     best = checks.as_numbers("signs", signs)
     if best.shape != (free,) or not np.isin(best, (-1, 1)).all():
         raise ValueError(f"signs must be {free} numbers, each -1 or 1, not {signs}.")
     corners = np.array(list(itertools.product((-1.0, 1.0), repeat=free)))
-    return corners, best, delta, 0.8 * delta if gap is None else gap
+    return corners, best, delta, gap
+
+
+def _gap(gap: float | None, steps: int | None, delta: float, theorem: Callable[[int], float]) -> float:
+    if gap is not None and steps is not None:
+        raise ValueError("gap and steps both set the gap; pass one of them.")
+    if steps is not None:
+        return theorem(whole_number("steps", steps))
+    return 0.8 * delta if gap is None else gap
 
 
 def _scales(gap: float, free: int) -> tuple[float, float]:
