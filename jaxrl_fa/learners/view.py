@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxrl_fa.models import MDP, to_linear, to_mixture, to_mnl
+from jaxrl_fa.models.approximate import ApproximateMDP
 from jaxrl_fa.models.checks import within_limit
 from jaxrl_fa.models.classes import SuccessorFeatureMDP
 from jaxrl_fa.models.convert import support
@@ -58,7 +59,7 @@ class View:
 
 class Viewed(NamedTuple):
     view: View
-    parameter: np.ndarray | None  # the true θ, μ or P, in the user's units: for bounds and diagnostics
+    parameter: np.ndarray | None  # θ, μ or P of the model seen, in the user's units: for bounds and diagnostics
     told: str
 
 
@@ -66,7 +67,7 @@ def make_view(mdp: MDP, model_class: str | None, steps: int, known_successors: b
     """The model as a learner for `model_class` sees it. A model of another class gets one-hot features."""
     lowest, width = reward_range(mdp)
     view = View(np.int32(steps), mdp.allowed, np.where(mdp.allowed, (mdp.rewards - lowest) / width, 0.0), width)
-    features = "features" if model_class == mdp.model_class else "one-hot features"
+    mdp, features = _model_seen(mdp, model_class)
     match model_class:
         case "tabular" if known_successors:
             kernel = support(mdp)
@@ -89,14 +90,27 @@ def make_view(mdp: MDP, model_class: str | None, steps: int, known_successors: b
     return viewed._replace(told=", ".join(filter(None, ["rewards", viewed.told])))
 
 
+def row_sum_equations(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`sums @ θ = 1` for `sums` [pairs, d], as orthonormal rows [m, d] and their right-hand sides [m]."""
+    left, singular, normals = np.linalg.svd(sums, full_matrices=False)
+    kept = singular > _RANK_TOLERANCE * singular[0]
+    return normals[kept], left[:, kept].sum(axis=0) / singular[kept]
+
+
+def _model_seen(mdp: MDP, model_class: str | None) -> tuple[MDP, str]:
+    """The model whose features a learner for `model_class` gets, and the words for them."""
+    if not isinstance(mdp, ApproximateMDP):
+        return mdp, "features" if model_class == mdp.model_class else "one-hot features"
+    if model_class == mdp.feature_model.model_class:
+        return mdp.feature_model, "approximate features"
+    return _model_seen(mdp.true_mdp, model_class)
+
+
 def _mixture_view(view: View, mdp: SuccessorFeatureMDP) -> View:
     features, successors = _padded_last(mdp)
     reach = np.maximum(np.maximum(features, 0).sum(axis=2), np.maximum(-features, 0).sum(axis=2))
     view = _scaled(view, features, reach)
-    sums = view.features.sum(axis=2)[mdp.allowed]
-    left, singular, normals = np.linalg.svd(sums, full_matrices=False)
-    kept = singular > _RANK_TOLERANCE * singular[0]
-    row_sums = normals[kept], left[:, kept].sum(axis=0) / singular[kept]
+    row_sums = row_sum_equations(view.features.sum(axis=2)[mdp.allowed])
     return dataclasses.replace(view, successors=successors, row_sums=row_sums)
 
 
