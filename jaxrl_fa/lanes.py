@@ -32,8 +32,8 @@ def _across_lanes(reduce: Callable[..., Array]) -> Callable[[Array], Array]:
 any_lane = _across_lanes(jnp.any)
 """Whether a flag is set in any lane."""
 
-lane_mean = _across_lanes(jnp.mean)
-"""The mean of a float over the lanes."""
+lane_sum = _across_lanes(jnp.sum)
+"""The sum of a float over the lanes."""
 
 
 def select(flag: Array, chosen: Tree, other: Tree) -> Tree:
@@ -44,6 +44,38 @@ def select(flag: Array, chosen: Tree, other: Tree) -> Tree:
 def when(flag: Array, update: Callable[[Tree], Tree], value: Tree) -> Tree:
     """`update(value)` if `flag`, else `value`: for a rare, costly branch. It costs nothing while no lane takes it."""
     return lax.cond(any_lane(flag), lambda: select(flag, update(value), value), lambda: value)
+
+
+def in_groups(update: Callable[[Any, Tree], Tree], group: int) -> Callable[[Any, Array, Tree], Tree]:
+    """Like `when`, as a function of (context, flag, value), but the flagged lanes are gathered `group` at a time:
+    the cost follows their number, not the batch's. `update(context, value)` must close over no traced value."""
+
+    @custom_vmap
+    def updated(context: Any, flag: Array, value: Tree) -> Tree:
+        return lax.cond(flag, lambda: update(context, value), lambda: value)
+
+    @updated.def_vmap
+    def _(size: int, batched: list[Any], context: Any, flag: Array, value: Tree) -> tuple[Tree, Any]:
+        flag, value = jax.tree.map(functools.partial(_with_lanes, size), (flag, value), tuple(batched[1:]))
+        every = jax.tree.map(lambda _: True, value)
+        if size <= group:
+            whole = jax.vmap(lambda c, f, v: when(f, functools.partial(update, c), v), (_axes(batched[0]), 0, 0))
+            return whole(context, flag, value), every
+        flagged = jnp.pad(jnp.sort(jnp.where(flag, jnp.arange(size), size)), (0, group), constant_values=size)
+
+        def serve(index: Array, whole: Tree) -> Tree:
+            lanes = lax.dynamic_slice_in_dim(flagged, index * group, group)
+
+            def take(array: Array, has_lanes: bool = True) -> Array:
+                return array.at[lanes].get(mode="clip") if has_lanes else array
+
+            parts = jax.tree.map(take, context, batched[0]), jax.tree.map(take, whole)
+            served = jax.vmap(update, (_axes(batched[0]), 0))(*parts)
+            return jax.tree.map(lambda array, part: array.at[lanes].set(part, mode="drop"), whole, served)
+
+        return lax.fori_loop(0, -(-flag.sum() // group), serve, value), every
+
+    return updated
 
 
 def lanes_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
@@ -57,10 +89,10 @@ def lanes_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
     @wrapped.def_vmap
     def _(size: int, batched: list[Any], shared: Any, *arrays: Any) -> tuple[Tree, Any]:
         def to_last(array: Array, has_lanes: bool) -> Array:
-            return jnp.moveaxis(array if has_lanes else jnp.broadcast_to(array, (size, *jnp.shape(array))), 0, -1)
+            return jnp.moveaxis(_with_lanes(size, array, has_lanes), 0, -1)
 
         if any(jax.tree.leaves(batched[0])):
-            result = jax.vmap(function, jax.tree.map(lambda flag: 0 if flag else None, batched))(shared, *arrays)
+            result = jax.vmap(function, _axes(batched))(shared, *arrays)
         else:
             result = wrapped(shared, *jax.tree.map(to_last, arrays, tuple(batched[1:])))
             result = jax.tree.map(lambda array: jnp.moveaxis(array, -1, 0), result)
@@ -79,3 +111,11 @@ def fold(operation: Any, term: Callable[..., Array], *tables: Array) -> Array:
 def lane_by_lane(function: Callable[..., Any]) -> Callable[..., Any]:
     """Run a LAPACK routine one lane at a time on a CPU, where two batched calls from two threads can deadlock."""
     return lambda *arrays: lax.platform_dependent(*arrays, cpu=sequential_vmap(function), default=function)
+
+
+def _with_lanes(size: int, array: Array, has_lanes: bool) -> Array:
+    return array if has_lanes else jnp.broadcast_to(array, (size, *jnp.shape(array)))
+
+
+def _axes(batched: Any) -> Any:
+    return jax.tree.map(lambda has_lanes: 0 if has_lanes else None, batched)

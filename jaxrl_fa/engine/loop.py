@@ -1,7 +1,7 @@
 """The loop, written for one run and fast under `vmap`.
 
 Each run keeps its own clock. It plays blocks of steps, and pauses when its learner asks for a refresh or a plan.
-The batch serves the paused runs together, once their waiting has cost as much as the service will.
+The batch serves the paused runs in groups, once their waiting has cost as much as serving a group will.
 When a run is served changes nothing in its result.
 """
 
@@ -17,11 +17,12 @@ from jaxrl_fa.engine.preparation import Prepared
 from jaxrl_fa.engine.records import Probe, Statistics
 from jaxrl_fa.engine.sampling import at, bisect
 from jaxrl_fa.engine.streams import Streams, streams
-from jaxrl_fa.lanes import any_lane, lane_mean, select, when
+from jaxrl_fa.lanes import any_lane, in_groups, lane_sum, select
 from jaxrl_fa.learners import Learner, Moment, Outcome
 
 PLAYING, TO_REFRESH, TO_PLAN, FINISHED = range(4)
 OK, ILLEGAL_ACTION, NOT_A_NUMBER = range(3)
+_CPU_GROUP, _ACCELERATOR_GROUP = 32, 4096  # runs that are served together
 STATUS_NAMES = ("ok", "illegal action", "NaN in the learner's memory")
 
 
@@ -45,7 +46,7 @@ class Run(NamedTuple):
     phase: Array
     totals: Array  # [2]: regret and gap_regret
     recorded: Array
-    records: tuple[Array, dict[str, Array]]
+    records: Any  # [R, 2], and a dict of statistics
     plans: Array
     unsettled_plans: Array
     status: Array
@@ -90,9 +91,10 @@ class Loop:
 
     def advance(self, run: Run, blocks: Any) -> Run:
         """Play on, until every run of the batch has finished or about `blocks` blocks are spent."""
+        group = _CPU_GROUP if jax.default_backend() == "cpu" else _ACCELERATOR_GROUP
 
         def until_due(phase: int, cost: float, turn: Callable[[Run, Array], tuple[Run, Array]]) -> Callable[..., Any]:
-            """Repeat `turn` until the runs paused in `phase` have waited `cost` steps a lane, or all have paused."""
+            """Repeat `turn` until the runs paused in `phase` have waited as long as serving a group takes, or all have paused."""
 
             def goes_on(carry: tuple[Run, Array, Array]) -> Array:
                 run, spent, waited = carry
@@ -100,23 +102,25 @@ class Loop:
 
             def once(carry: tuple[Run, Array, Array]) -> tuple[Run, Array, Array]:
                 run, spent, waited = carry
-                waiting = lane_mean((run.phase == phase).astype(float))
+                waiting = lane_sum((run.phase == phase).astype(float)) / group
                 run, spent_after = turn(run, spent)
                 return run, spent_after, waited + waiting * (spent_after - spent) * self.block
 
             return lambda run, spent: lax.while_loop(goes_on, once, (run, spent, jnp.zeros(())))[:2]
 
-        def then(turn: Callable[..., Any], phase: int, serve: Callable[[Run], Run]) -> Callable[..., Any]:
+        def then(turn: Callable[..., Any], phase: int, serve: Callable[[Loop, Run], Run]) -> Callable[..., Any]:
             def served(run: Run, spent: Array) -> tuple[Run, Array]:
                 run, spent = turn(run, spent)
-                return when(run.phase == phase, serve, run), spent
+                service = in_groups(lambda case, paused: serve(Loop(*case, statistics={}), paused), group)
+                after = service((self.prepared, self.learner), run.phase == phase, run._replace(records=None))
+                return after._replace(records=run.records), spent
 
             return served
 
         turn: Callable[..., Any] = lambda run, spent: (self._play_block(run), spent + 1)  # noqa: E731
         if type(self.learner).refresh is not Learner.refresh:
-            turn = then(until_due(TO_REFRESH, self.costs.refresh, turn), TO_REFRESH, self._refresh)
-        turn = then(until_due(TO_PLAN, self.costs.plan, turn), TO_PLAN, self._plan)
+            turn = then(until_due(TO_REFRESH, self.costs.refresh, turn), TO_REFRESH, Loop._refresh)
+        turn = then(until_due(TO_PLAN, self.costs.plan, turn), TO_PLAN, Loop._plan)
         run, _ = until_due(FINISHED, jnp.inf, turn)(run, jnp.zeros(()))
         return _failed(run, _holds_nan(run.memory), NOT_A_NUMBER)
 

@@ -121,7 +121,7 @@ class LSCVIUCB(Optimist):
 
     def costs(self, view: View) -> Costs:
         work = view.states * view.actions * view.dim
-        return Costs(plan=200 + work / 10, refresh=40 + work / 40)
+        return Costs(plan=200 + work / 10, refresh=40 + work / 40, block=64)
 
     def estimate(self, view: View, memory: Memory) -> Array:
         return design.mark(memory.design, _by_pair(view), self.regularization)[1].T / view.feature_scale
