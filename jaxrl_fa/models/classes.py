@@ -3,11 +3,12 @@
 from typing import Unpack
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import ArrayLike
 
-from jaxrl_fa.models import checks
+from jaxrl_fa.models import checks, sparse
 from jaxrl_fa.models.base import MDP, Options
-from jaxrl_fa.models.kernels import LowRank, listed
+from jaxrl_fa.models.kernels import Dense, LowRank, Sparse, listed
 
 _SIGN_CHECK_ENTRIES = 2**22
 
@@ -17,6 +18,9 @@ class TabularMDP(MDP):
 
     With `successors[S, A, U]`, padded with -1, `transitions[s, a, u]` is the probability of `successors[s, a, u]`.
     `rewards` is [S, A], or [S, A, S] for a reward that depends on the next state. See `MDP` for the keywords.
+
+    A SciPy sparse matrix [S A, S], whose row s A + a belongs to the pair (s, a), can stand for either [S, A, S] array.
+    Sparse transitions are kept as successor lists.
     """
 
     model_class = "tabular"
@@ -24,16 +28,32 @@ class TabularMDP(MDP):
     successors: np.ndarray | None
 
     def __init__(
-        self, transitions: ArrayLike, rewards: ArrayLike, successors: ArrayLike | None = None, **given: Unpack[Options]
+        self,
+        transitions: ArrayLike | scipy.sparse.sparray | scipy.sparse.spmatrix,
+        rewards: ArrayLike | scipy.sparse.sparray | scipy.sparse.spmatrix,
+        successors: ArrayLike | None = None,
+        **given: Unpack[Options],
     ) -> None:
-        sizes: checks.Sizes = {}
-        hint = " The order is state, action, next state."
-        table = checks.shaped("transitions", transitions, "SAS" if successors is None else "SAU", sizes, hint)
-        allowed = checks.allowed_mask(given.get("allowed"), sizes)
-        lists = None if successors is None else checks.successor_lists(successors, allowed, sizes)
-        table = checks.finite("transitions", table, allowed if lists is None else lists >= 0)
-        table = checks.distributions("transitions", table, allowed)
-        self._finish(listed(table, lists), rewards, allowed, given, transitions=table, successors=lists)
+        sparse.refuse_list("transitions", transitions)
+        sparse.refuse_list("rewards", rewards)
+        kernel: Dense | Sparse
+        if scipy.sparse.issparse(transitions):
+            if successors is not None:
+                raise ValueError("The columns of sparse transitions are the next states; leave successors out.")
+            allowed = checks.allowed_mask(given.get("allowed"), sparse.sizes_of(transitions))
+            kernel = sparse.checked_kernel(transitions, allowed)
+        else:
+            sizes: checks.Sizes = {}
+            hint = " The order is state, action, next state; fa.from_mdptoolbox(P, R) takes [A, S, S]."
+            table = checks.shaped("transitions", transitions, "SAS" if successors is None else "SAU", sizes, hint)
+            allowed = checks.allowed_mask(given.get("allowed"), sizes)
+            lists = None if successors is None else checks.successor_lists(successors, allowed, sizes)
+            table = checks.finite("transitions", table, allowed if lists is None else lists >= 0)
+            kernel = listed(checks.distributions("transitions", table, allowed), lists)
+        if scipy.sparse.issparse(rewards):
+            rewards = sparse.mean_rewards(rewards, kernel, allowed)
+        lists = kernel.successors if isinstance(kernel, Sparse) else None
+        self._finish(kernel, rewards, allowed, given, transitions=kernel.probabilities, successors=lists)
 
 
 class LinearMDP(MDP):
