@@ -14,6 +14,7 @@ test: .venv/has-dev
 
 bench: .venv/has-bench .venv-statisticalrl/has-package
 	$(BIN)/python benchmarks/learners.py --statisticalrl .venv-statisticalrl/bin/python
+	$(BIN)/python benchmarks/solvers.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,3 +1,4 @@
+from . import features as features
 from . import instances as instances
 from . import lanes as lanes
 from . import learners as learners
@@ -21,3 +22,11 @@ from .models import to_linear as to_linear
 from .models import to_mixture as to_mixture
 from .models import to_mnl as to_mnl
 from .models import to_tabular as to_tabular
+from .models.adapters import from_gymnasium as from_gymnasium
+from .models.adapters import from_mdptoolbox as from_mdptoolbox
+from .models.files import load_mdp as load_mdp
+from .models.files import save_mdp as save_mdp
+from .planning.analysis import analyze as analyze
+from .planning.evaluation import evaluate as evaluate
+from .planning.evaluation import stationary_distribution as stationary_distribution
+from .planning.solutions import solve as solve

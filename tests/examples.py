@@ -1,5 +1,7 @@
 """Small models that several tests use."""
 
+import itertools
+
 import numpy as np
 
 import jaxrl_fa as fa
@@ -37,3 +39,14 @@ def awkward(seed, states=4, actions=3):
     allowed = rng.random((states, actions)) < 0.7
     allowed[np.arange(states), rng.integers(actions, size=states)] = True
     return fa.TabularMDP(transitions, rng.integers(-2, 3, (states, actions)), allowed=allowed)
+
+
+def gains_by_enumeration(mdp):
+    best, states = np.full(mdp.states, -np.inf), np.arange(mdp.states)
+    for policy in itertools.product(*map(np.flatnonzero, mdp.allowed)):
+        limit = (np.eye(mdp.states) + mdp.kernel.dense()[states, policy]) / 2
+        for _ in range(40):
+            limit = limit @ limit
+            limit /= limit.sum(axis=1, keepdims=True)
+        best = np.maximum(best, limit @ mdp.rewards[states, policy])
+    return best

@@ -28,6 +28,46 @@ def test_run_prints_what_python_gives(command, tmp_path):
     assert (tmp_path / "regret.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.fixture
+def machine(tmp_path):
+    rows = [
+        "new,use,new,0.9,1",
+        "new,use,$wo\x1brn_,0.1,1",
+        "$wo\x1brn_,use,$wo\x1brn_,1,0.2",
+        "$wo\x1brn_,mend,new,1,-1",
+    ]
+    (tmp_path / "machine.csv").write_text("\n".join(["state,action,next_state,probability,reward", *rows]))
+    return tmp_path / "machine.csv"
+
+
+def test_solve_a_file(command, machine, tmp_path):
+    code, output = command("solve", machine, "--figure", tmp_path / "solution.svg")
+    assert code == 0
+    assert "communicating" in output.out
+    assert f"mend {9 / 11:.9g}" in output.out
+    assert "\x1b" not in output.out
+    assert (tmp_path / "solution.svg").exists()
+
+
+def test_a_file_in_another_encoding(command, machine):
+    machine.write_text(machine.read_text().replace("mend", "réparer"), encoding="cp1252")
+    assert "encoding" in command("solve", machine)[0]
+    assert "réparer" in command("solve", machine, "--read", "encoding=cp1252")[1].out
+
+
+def test_solve_in_the_other_settings(command):
+    assert "26.244" in command("solve", "forest", "--gamma", 0.9, "--method", "linear_program")[1].out
+    assert "10.93" in command("solve", "forest", "--horizon", 3)[1].out
+    assert "pass one of them" in command("solve", "forest", "--horizon", 3, "--gamma", 0.9)[0]
+
+
+def test_run_a_file(command, machine):
+    code, output = command("run", machine, "--steps", 500, "--seeds", 4)
+    result = fa.run(fa.load_mdp(machine), fa.learners.UCRL2(), 500, 4, progress=False)
+    assert code == 0
+    assert f"{fa.summary(result).regret.item():.5g} ±" in output.out
+
+
 def test_demo(command, tmp_path):
     code, output = command("demo", "--steps", 500, "--seeds", 4, "--figure", tmp_path / "demo.png")
     assert code == 0
@@ -46,6 +86,7 @@ def test_list(command):
     [
         (["rivers"], "There is no instance 'rivers'; choose from"),
         (["riverswim(length=3)"], "it takes states, model"),
+        (["missing.csv"], "No such file"),
         (["riverswim(3"], "Cannot read the instance"),
         (["riverswim(print(1))"], "Cannot read the instance"),
         (["riverswim", "-l", "UCRL2(bonus=-1)"], "bonus of UCRL2 must lie in"),

@@ -345,3 +345,9 @@ def test_a_long_csv_from_pandas_loads_exactly_as_lists(tmp_path):
     with (tmp_path / "m.csv").open("a") as stream:
         stream.write("0,0,0,0,x,0\n")
     assert f"row {len(frame) + 2}: probability is 'x'" in refusal(tmp_path / "m.csv")
+
+
+def test_a_model_with_approximate_features_is_saved_in_parts(tmp_path):
+    mdp = fa.instances.random_linear(4, 2, 2)
+    with pytest.raises(TypeError, match="save its true_mdp and its feature_model"):
+        fa.save_mdp(fa.features.approximate(mdp, mdp), tmp_path / "model.npz")

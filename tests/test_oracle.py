@@ -1,25 +1,20 @@
-import itertools
-
 import numpy as np
 import pytest
-from examples import awkward, deterministic, infinite_diameter, missing_action, multichain, periodic
+from examples import (
+    awkward,
+    deterministic,
+    gains_by_enumeration,
+    infinite_diameter,
+    missing_action,
+    multichain,
+    periodic,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxrl_fa as fa
 from jaxrl_fa.planning import structure
 from jaxrl_fa.planning.oracle import average_reward_oracle
-
-
-def gains_by_enumeration(mdp):
-    best, states = np.full(mdp.states, -np.inf), np.arange(mdp.states)
-    for policy in itertools.product(*map(np.flatnonzero, mdp.allowed)):
-        limit = (np.eye(mdp.states) + mdp.kernel.dense()[states, policy]) / 2
-        for _ in range(40):
-            limit = limit @ limit
-            limit /= limit.sum(axis=1, keepdims=True)
-        best = np.maximum(best, limit @ mdp.rewards[states, policy])
-    return best
 
 
 def test_riverswim():

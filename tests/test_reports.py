@@ -70,3 +70,13 @@ def test_an_unknown_measure_is_refused(result):
 def test_a_result_survives_netcdf(result, tmp_path):
     result.to_netcdf(tmp_path / "result.nc")
     assert fa.summary(xr.load_dataset(tmp_path / "result.nc")).equals(fa.summary(result))
+
+
+def test_the_solution_figure():
+    mdp = fa.TabularMDP([[[0, 1], [1, 0]]] * 2, [[0, 0], [1, 0]], state_names=NAMES, action_names=["$go$", "back"])
+    figure = fa.plot.solution(mdp, fa.solve(mdp, fa.Discounted(0.5)))
+    np.testing.assert_allclose([panel.lines[0].get_ydata() for panel in figure.axes], [[1, 2], [0, 0]], atol=1e-9)
+    with plt.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(svg := io.StringIO(), format="svg")
+    for name in [*NAMES, "$go$"]:
+        assert f">{name}<" in svg.getvalue()

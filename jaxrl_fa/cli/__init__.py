@@ -8,18 +8,20 @@ import typer
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
+_MODEL = "A .csv or .npz file, or an instance such as riverswim or 'random_mnl(states=40, dim=8)'."
 FigurePath = Annotated[Path | None, typer.Option(help="Save the figure here: .png, .pdf or .svg.")]
+Read = Annotated[str, typer.Option(help="Keywords of fa.load_mdp for a file, such as 'encoding=cp1252, start=new'.")]
 Progress = Annotated[bool, typer.Option(help="Show a progress bar.")]
 
 
 @app.callback()
 def _() -> None:
-    """Simulate and learn MDPs, many seeds at once."""
+    """Solve, simulate and learn MDPs, many seeds at once."""
 
 
 @app.command()
 def run(
-    instances: Annotated[list[str], typer.Argument(help="Such as riverswim or 'random_mnl(states=40, dim=8)'.")],
+    models: Annotated[list[str], typer.Argument(help=_MODEL)],
     learner: Annotated[
         list[str] | None,
         typer.Option(
@@ -30,15 +32,34 @@ def run(
     seeds: Annotated[int, typer.Option(help="Runs of each learner on each instance.")] = 128,
     seed: Annotated[int, typer.Option(help="The base seed.")] = 0,
     known_successors: Annotated[bool, typer.Option(help="Tell the tabular learners each pair's successors.")] = False,
+    read: Read = "",
     figure: FigurePath = None,
     loglog: Annotated[bool, typer.Option(help="Logarithmic axes.")] = False,
     progress: Progress = True,
 ) -> None:
-    """Run learners on instances, and print a table of their regret."""
+    """Run learners on models, and print a table of their regret."""
     from jaxrl_fa.cli import commands
 
     options = {"steps": steps, "seeds": seeds, "seed": seed, "known_successors": known_successors, "progress": progress}
-    commands.run(instances, learner or [], figure, loglog, options)
+    commands.run(models, read, learner or [], figure, loglog, options)
+
+
+@app.command()
+def solve(
+    model: Annotated[str, typer.Argument(help=_MODEL)],
+    gamma: Annotated[float | None, typer.Option(help="A discount. The default is average reward.")] = None,
+    horizon: Annotated[int | None, typer.Option(help="A finite horizon; the first stage is shown.")] = None,
+    method: Annotated[
+        str | None, typer.Option(help="value_iteration, policy_iteration, linear_program or policy_gradient.")
+    ] = None,
+    tolerance: Annotated[float, typer.Option(help="The largest error of a value or gain.")] = 1e-9,
+    read: Read = "",
+    figure: FigurePath = None,
+) -> None:
+    """Print a model's kind, and each state's optimal value and action."""
+    from jaxrl_fa.cli import commands
+
+    commands.solve(model, read, gamma, horizon, figure, {"method": method, "tolerance": tolerance})
 
 
 @app.command()
@@ -65,5 +86,5 @@ def list_all() -> None:
 def main() -> None:
     try:
         app()
-    except (ValueError, TypeError, OSError) as error:
+    except (ValueError, TypeError, OSError, RuntimeError) as error:
         sys.exit(f"Error: {error}")

@@ -8,7 +8,7 @@ from typing import Any
 _WORDS = {"true": True, "false": False, "none": None, "inf": float("inf")}
 
 
-def build(kind: str, text: str, makers: Mapping[str, Callable[..., Any]]) -> Any:
+def build(kind: str, text: str, makers: Mapping[str, Callable[..., Any]], *leading: Any) -> Any:
     name, bracket, rest = text.partition("(")
     by_key = {_key(known): maker for known, maker in makers.items()}
     if _key(name) not in by_key:
@@ -23,10 +23,10 @@ def build(kind: str, text: str, makers: Mapping[str, Callable[..., Any]]) -> Any
         raise ValueError(f"Cannot read the {kind} {text!r}; write it as {maker.__name__}(key=value, ...).") from None
     signature = inspect.signature(maker)
     try:
-        signature.bind(*positional, **named)
+        signature.bind(*leading, *positional, **named)
     except TypeError as error:
         raise ValueError(f"{text}: {error}; it takes {', '.join(signature.parameters) or 'no arguments'}.") from None
-    return maker(*positional, **named)
+    return maker(*leading, *positional, **named)
 
 
 def _key(name: str) -> str:

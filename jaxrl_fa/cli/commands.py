@@ -4,6 +4,7 @@ import inspect
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import jaxrl_fa as fa
@@ -11,17 +12,41 @@ from jaxrl_fa.cli.calls import build
 
 _INSTANCES = {name: getattr(fa.instances, name) for name in fa.instances.__all__}
 _LEARNERS = {kind.__name__: kind for kind in fa.learners.BUILT_IN}
+_CLASSIFIED_UP_TO = 2000
 _CENTRAL = {"linear": "LSCVIUCB", "mixture": "UCLKC", "mnl": "UCMNLK"}
 
 
-def run(instances: list[str], learners: list[str], figure: Path | None, loglog: bool, options: dict[str, Any]) -> None:
+def run(
+    models: list[str], read: str, learners: list[str], figure: Path | None, loglog: bool, options: dict[str, Any]
+) -> None:
     _check_figure(figure)
-    mdps = {text: build("instance", text, _INSTANCES) for text in instances}
+    mdps = {text: _model(text, read) for text in models}
     learners = learners or [*(_CENTRAL.get(mdp.model_class, "UCRL2") for mdp in mdps.values()), "UCRL2"]
     result = fa.run(mdps, {text: build("learner", text, _LEARNERS) for text in learners}, **options)
     _print(fa.summary(result))
     if figure:
         _save(fa.plot.regret(result, loglog=loglog), figure)
+
+
+def solve(
+    model: str, read: str, gamma: float | None, horizon: int | None, figure: Path | None, options: dict[str, Any]
+) -> None:
+    _check_figure(figure)
+    setting: Any = fa.AverageReward() if gamma is None else fa.Discounted(gamma)
+    if horizon is not None:
+        if gamma is not None:
+            raise ValueError("--gamma and --horizon each choose a setting; pass one of them.")
+        setting = fa.FiniteHorizon(horizon)
+    mdp = _model(model, read)
+    solution = fa.solve(mdp, setting, **options)
+    kind = f", {fa.analyze(mdp).kind}" if mdp.states <= _CLASSIFIED_UP_TO else ""
+    print(f"{mdp}{kind}, under {setting}; error at most {solution.error:.1e}\n")
+    actions = _names(mdp.action_names, mdp.actions)[np.atleast_2d(solution.policy)[0]]
+    table = pd.DataFrame({"state": _names(mdp.state_names, mdp.states), "action": actions})
+    numbers = {"value": solution.value} if solution.gain is None else {"gain": solution.gain, "bias": solution.value}
+    print(table.assign(**numbers).to_string(index=False, float_format="{:.9g}".format))
+    if figure:
+        _save(fa.plot.solution(mdp, solution), figure)
 
 
 def demo(figure: Path | None, options: dict[str, Any]) -> None:
@@ -47,6 +72,18 @@ def list_all() -> None:
     for name, maker in _INSTANCES.items():
         arguments = ", ".join(f"{p.name}={p.default!r}" for p in inspect.signature(maker).parameters.values())
         print(f"  {name}({arguments})\n      {_first_paragraph(maker)}")
+
+
+def _model(text: str, read: str) -> fa.MDP:
+    is_file = Path(text).suffix[1:].isalpha() or Path(text).name != text
+    if is_file:
+        return build("options", f"load_mdp({read})", {"load_mdp": fa.load_mdp}, text)
+    return build("instance", text, _INSTANCES)
+
+
+def _names(names: tuple[str, ...] | None, count: int) -> np.ndarray:
+    """Control characters are spelt out, so that a name cannot steer the terminal."""
+    return np.array([name if name.isprintable() else repr(name) for name in names or map(str, range(count))], object)
 
 
 def _first_paragraph(documented: Any) -> str:

@@ -94,7 +94,7 @@ class Loop:
         group = _CPU_GROUP if jax.default_backend() == "cpu" else _ACCELERATOR_GROUP
 
         def until_due(phase: int, cost: float, turn: Callable[[Run, Array], tuple[Run, Array]]) -> Callable[..., Any]:
-            """Repeat `turn` until the runs paused in `phase` have waited as long as serving a group takes, or all have paused."""
+            """Repeat `turn` until all runs have paused, or those in `phase` have waited as long as a service."""
 
             def goes_on(carry: tuple[Run, Array, Array]) -> Array:
                 run, spent, waited = carry
@@ -111,7 +111,7 @@ class Loop:
         def then(turn: Callable[..., Any], phase: int, serve: Callable[[Loop, Run], Run]) -> Callable[..., Any]:
             def served(run: Run, spent: Array) -> tuple[Run, Array]:
                 run, spent = turn(run, spent)
-                service = in_groups(lambda case, paused: serve(Loop(*case, statistics={}), paused), group)
+                service = in_groups(lambda case, paused: serve(Loop(case[0], case[1], {}), paused), group)
                 after = service((self.prepared, self.learner), run.phase == phase, run._replace(records=None))
                 return after._replace(records=run.records), spent
 

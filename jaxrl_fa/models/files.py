@@ -19,7 +19,8 @@ _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 
 def save_mdp(mdp: MDP, path: str | os.PathLike[str]) -> None:
     """Write a model of any class, with its keywords, to a .npz file. If that fails, an earlier file stays as it was."""
-    check_model("mdp", mdp)
+    if check_model("mdp", mdp).model_class not in archives.CLASSES:
+        raise TypeError("mdp has approximate features; save its true_mdp and its feature_model apart.")
     file = _as_path(path)
     if file.suffix.lower() != ".npz":
         raise ValueError(f"path is {str(file)!r}, but models are saved only as .npz; end the name with .npz.")

@@ -5,8 +5,10 @@ The row of a pair that is not allowed is all zeros.
 
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
+from jax import Array
 
 from jaxrl_fa.models.checks import within_limit
 
@@ -19,12 +21,25 @@ class Dense(NamedTuple):
         states, actions, _ = self.probabilities.shape
         return (self.probabilities.reshape(-1, states) @ values).reshape(states, actions)
 
+    def under(self, policy: np.ndarray) -> "Dense":
+        """The kernel with one action in each state."""
+        return Dense(_played(self.probabilities, policy))
+
+    def chain(self, policy: Array) -> Array:
+        """The transition matrix [S, S] of a random policy [S, A], in JAX."""
+        return (policy[..., None] * self.probabilities).sum(axis=1)
+
     def dense(self) -> np.ndarray:
         return self.probabilities
 
     def matrix(self) -> scipy.sparse.csr_array:
         """The positive probabilities, [S A, S]."""
-        return scipy.sparse.csr_array(self.probabilities.reshape(-1, self.probabilities.shape[0]))
+        states, actions, _ = self.probabilities.shape
+        entries = np.flatnonzero(self.probabilities > 0)
+        starts = np.searchsorted(entries, np.arange(states * actions + 1) * states)
+        return scipy.sparse.csr_array(
+            (self.probabilities.ravel()[entries], entries % states, starts), (states * actions, states)
+        )
 
 
 class Sparse(NamedTuple):
@@ -33,6 +48,13 @@ class Sparse(NamedTuple):
 
     def expect(self, values: Any) -> Any:
         return (self.probabilities * values[self.successors]).sum(axis=-1)
+
+    def under(self, policy: np.ndarray) -> "Sparse":
+        return Sparse(_played(self.probabilities, policy), _played(self.successors, policy))
+
+    def chain(self, policy: Array) -> Array:
+        origins = np.arange(len(policy))[:, None, None]
+        return jnp.zeros((len(policy),) * 2).at[origins, self.successors].add(policy[..., None] * self.probabilities)
 
     def dense(self) -> np.ndarray:
         states, actions, _ = self.probabilities.shape
@@ -54,13 +76,17 @@ class LowRank(NamedTuple):
         states, actions, dim = self.features.shape
         return (self.features.reshape(-1, dim) @ (self.mu @ values)).reshape(states, actions)
 
+    def under(self, policy: np.ndarray) -> "LowRank":
+        return LowRank(_played(self.features, policy), self.mu)
+
+    def chain(self, policy: Array) -> Array:
+        features = (policy[..., None] * self.features).sum(axis=1)
+        return _without_rounding(features, self.mu)
+
     def dense(self) -> np.ndarray:
         states, actions, _ = self.features.shape
         within_limit("The table of all transitions", states, actions, states)
-        table = self.features @ self.mu
-        # A signed product leaves rounding error where the probability is 0, which would join states that never meet.
-        table[table <= 1e-14 * (np.abs(self.features) @ np.abs(self.mu))] = 0.0
-        return table
+        return _without_rounding(self.features, self.mu)
 
     def matrix(self) -> scipy.sparse.csr_array:
         return Dense(self.dense()).matrix()
@@ -85,3 +111,13 @@ def from_matrix(matrix: Any, actions: int) -> Sparse:
     probabilities, successors = np.zeros(shape), np.full(shape, -1, np.int32)
     probabilities[filled], successors[filled] = rows.data, rows.indices
     return Sparse(probabilities, successors)
+
+
+def _played(table: np.ndarray, policy: np.ndarray) -> np.ndarray:
+    return table[np.arange(len(policy)), policy, None]
+
+
+def _without_rounding(features: Any, mu: Any) -> Any:
+    # A signed product leaves rounding error where the probability is 0, which would join states that never meet.
+    table = features @ mu
+    return table * (table > 1e-14 * (abs(features) @ abs(mu)))

@@ -5,14 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxrl_fa.models import MDP
-from jaxrl_fa.models.checks import MAX_ENTRIES
-from jaxrl_fa.models.kernels import LowRank
-from jaxrl_fa.planning import howard
+from jaxrl_fa.planning import host
 
 # Shares of the rewards' range. An error in the gain is multiplied by T.
 _AIMED_ERROR = 1e-13
 _ACCEPTED_ERROR = 1e-10
-_DAMPING = 0.25
 
 
 class Oracle(NamedTuple):
@@ -47,19 +44,16 @@ def average_reward_oracle(mdp: MDP) -> Oracle:
     """Solve the model under average reward. Raises `ValueError` if its optimal gain depends on the state."""
     lowest, width = reward_range(mdp)
     rewards = unit_rewards(mdp)
-    only_iteration = isinstance(mdp.kernel, LowRank) and mdp.allowed.size * mdp.states > MAX_ENTRIES / 10
-    bias = _damped_iteration(mdp, rewards, 100_000 if only_iteration else 1_000)
+    answer = host.solve_one(mdp.kernel, rewards, None, _AIMED_ERROR)
+    gains, bias = answer.gains, answer.value
+    if np.ptp(gains) > _ACCEPTED_ERROR:
+        low, high = gains.argmin(), gains.argmax()
+        raise ValueError(
+            f"The optimal gain depends on the state ({lowest + width * gains[low]:.10g} from state {low}, "
+            f"{lowest + width * gains[high]:.10g} from state {high}), so average-reward regret has no meaning. "
+            f"Give state {low} a way back to the others, such as a reset action."
+        )
     q = rewards + mdp.kernel.expect(bias)
-    if not (only_iteration or _is_exact(q, bias)):
-        gains, bias, _ = howard.average(mdp.kernel.matrix(), rewards, q.argmax(axis=1))
-        if np.ptp(gains) > _ACCEPTED_ERROR:
-            low, high = gains.argmin(), gains.argmax()
-            raise ValueError(
-                f"The optimal gain depends on the state ({lowest + width * gains[low]:.10g} from state {low}, "
-                f"{lowest + width * gains[high]:.10g} from state {high}), so average-reward regret has no meaning. "
-                f"Give state {low} a way back to the others, such as a reset action."
-            )
-        q = rewards + mdp.kernel.expect(bias)
     # For any v, J* lies between the least and the greatest of max_a (r + P v) - v.
     residual = q.max(axis=1) - bias
     if not np.ptp(residual) <= _ACCEPTED_ERROR + 1e-14 * min(np.ptp(bias), 1e7):
@@ -69,19 +63,3 @@ def average_reward_oracle(mdp: MDP) -> Oracle:
         )
     gain = lowest + width * (residual.min() + residual.max()) / 2
     return Oracle(float(gain), width * (bias - bias[0]), width * (q.max(axis=1, keepdims=True) - q))
-
-
-def _damped_iteration(mdp: MDP, rewards: np.ndarray, sweeps: int) -> np.ndarray:
-    """Relative value iteration, damped so that it settles on periodic chains."""
-    bias = np.zeros(mdp.states)
-    for _ in range(sweeps):
-        q = rewards + mdp.kernel.expect(bias)
-        if _is_exact(q, bias):
-            break
-        bias = _DAMPING * bias + (1 - _DAMPING) * q.max(axis=1)
-        bias -= bias[0]
-    return bias
-
-
-def _is_exact(q: np.ndarray, bias: np.ndarray) -> bool:
-    return bool(np.ptp(q.max(axis=1) - bias) <= _AIMED_ERROR * max(1.0, np.ptp(bias) / 10))

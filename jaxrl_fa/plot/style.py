@@ -28,7 +28,7 @@ def panels(count: int, given: Axes | Sequence[Axes] | None = None) -> list[Axes]
     if given is not None:
         axes = list(np.ravel(np.array(given, object)))
         if len(axes) != count:
-            raise ValueError(f"ax has {len(axes)} axes and the figure needs {count}; pass one for each instance.")
+            raise ValueError(f"ax has {len(axes)} axes and the figure needs {count}; pass one for each panel.")
         return axes
     if count > MAX_PANELS:
         raise ValueError(f"{count} panels pass the limit of {MAX_PANELS}; select some with result.isel(instance=...).")
