@@ -32,3 +32,8 @@ def real_number(name: str, value: Any, low: float = 0.0, high: float = math.inf,
 def one_of(name: str, value: Any, choices: Collection[Any]) -> None:
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def printable(name: object) -> str:
+    """A user's name with its control characters spelt out, which would steer a terminal or break an SVG file."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(name))

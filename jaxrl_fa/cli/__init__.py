@@ -52,7 +52,7 @@ def solve(
     method: Annotated[
         str | None, typer.Option(help="value_iteration, policy_iteration, linear_program or policy_gradient.")
     ] = None,
-    tolerance: Annotated[float, typer.Option(help="The largest error of a value or gain.")] = 1e-9,
+    tolerance: Annotated[float, typer.Option(help="The largest error of a value or gain.")] = 1e-12,
     read: Read = "",
     figure: FigurePath = None,
 ) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import jaxrl_fa as fa
+from jaxrl_fa.arguments import printable
 from jaxrl_fa.cli.calls import build
 
 _INSTANCES = {name: getattr(fa.instances, name) for name in fa.instances.__all__}
@@ -82,8 +83,7 @@ def _model(text: str, read: str) -> fa.MDP:
 
 
 def _names(names: tuple[str, ...] | None, count: int) -> np.ndarray:
-    """Control characters are spelt out, so that a name cannot steer the terminal."""
-    return np.array([name if name.isprintable() else repr(name) for name in names or map(str, range(count))], object)
+    return np.array(list(map(printable, names or range(count))), object)
 
 
 def _first_paragraph(documented: Any) -> str:

@@ -8,6 +8,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
+from jaxrl_fa.arguments import printable
+
 MAX_PANELS = 36
 # Okabe and Ito's colours, which readers with colour blindness can tell apart; the dashes survive a grey print.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -20,7 +22,7 @@ def line_style(index: int) -> dict[str, Any]:
 
 def literal(name: object) -> str:
     """A user's name, which Matplotlib must not read as mathematics."""
-    return str(name).replace("$", r"\$")
+    return printable(name).replace("$", r"\$")
 
 
 def panels(count: int, given: Axes | Sequence[Axes] | None = None) -> list[Axes]:
