@@ -7,6 +7,7 @@ import argparse
 import os
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # Idle BLAS threads spin, which would count against the Numba loops' CPU time.
@@ -16,6 +17,7 @@ import numba_loops
 import numpy as np
 
 import jaxrl_fa as fa
+from jaxrl_fa import compat
 
 CASES = {
     "linear-8": (lambda: fa.instances.random_linear(20, 4, 8), fa.learners.LSCVIUCB(), 10**6),
@@ -26,7 +28,7 @@ CASES = {
     "mnl-32": (lambda: fa.instances.random_mnl(100, 4, 4, 32), fa.learners.UCMNLK(), 10**5),
     "riverswim": (fa.instances.riverswim, fa.learners.UCRL2(), 10**5),
 }
-NUMBA_SEEDS = 16
+NUMBA_SEEDS = 64
 
 
 def cpu_seconds(work):
@@ -35,12 +37,18 @@ def cpu_seconds(work):
     return time.process_time() - started, result
 
 
+def on_every_core(loop):
+    """As `fa.run` does, so that both sides share the caches with a busy neighbour."""
+    with ThreadPoolExecutor(compat.cores()) as pool:
+        return list(pool.map(loop, range(NUMBA_SEEDS)))
+
+
 def numba_contender(loops, steps, plans):
     for loop in loops:
         loop(0)
 
     def seconds_a_step():
-        seconds, runs = min(cpu_seconds(lambda f=loop: [f(seed) for seed in range(NUMBA_SEEDS)]) for loop in loops)
+        seconds, runs = min(cpu_seconds(lambda f=loop: on_every_core(f)) for loop in loops)
         # A loop that planned less often would not be doing the same work.
         np.testing.assert_allclose(np.mean(runs, axis=0)[1], plans, rtol=0.03)
         return seconds / (NUMBA_SEEDS * steps)
@@ -72,7 +80,7 @@ def measure(mdp, learner, steps, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    parser.add_argument("--seeds", type=int, default=256)
+    parser.add_argument("--seeds", type=int, default=512)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--statisticalrl", help="the Python of an environment that has it")
     options = parser.parse_args()

@@ -6,7 +6,7 @@ Each takes the arrays of a prepared model, and returns the run's gap regret and 
 import numba
 import numpy as np
 
-jit = numba.njit(fastmath=True, error_model="numpy")
+jit = numba.njit(fastmath=True, error_model="numpy", nogil=True)
 # Without reference counts, which cost more than the arithmetic in these small helpers.
 leaf = numba.njit(fastmath=True, error_model="numpy", _nrt=False, forceinline=True)
 inlined = numba.njit(fastmath=True, error_model="numpy", forceinline=True)

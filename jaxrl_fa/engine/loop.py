@@ -130,7 +130,8 @@ class Loop:
         stop = at(prepared.grid, run.recorded)
 
         def play(carry: tuple[Any, Array, Array], inputs: tuple[Array, ...]) -> tuple[Any, Array]:
-            (memory, state, active), (step, uniform) = carry, inputs
+            (memory, state, active), (offset, uniform) = carry, inputs
+            step = run.clock + offset
             now = Moment(step, state, active, run.streams.learner)
             action = learner.act(view, memory, now).astype(jnp.int32)
             # JAX would clamp an action that is out of range; this row of the losses holds NaN instead.
@@ -142,8 +143,8 @@ class Loop:
             return (memory, following, active & ~pauses & (step < stop)), jnp.where(active, pair, pairs + 1)
 
         playing = run.phase == PLAYING
-        steps = run.clock + jnp.arange(1, self.block + 1, dtype=jnp.int32)
-        inputs = steps, draws.uniform(run.streams.environment, steps)
+        offsets = jnp.arange(1, self.block + 1, dtype=jnp.int32)
+        inputs = offsets, draws.uniform(run.streams.environment, run.clock + offsets)
         (memory, state, _), played = lax.scan(play, (run.memory, run.state, playing), inputs)
         count = (played <= pairs).sum(dtype=jnp.int32)
         totals = run.totals + at(prepared.losses, played).sum(axis=0)

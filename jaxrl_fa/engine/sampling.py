@@ -19,8 +19,11 @@ class Table(NamedTuple):
     successors: Any  # [S A, U], or None if slot u is state u
 
     def draw(self, pair: Array, uniform: Array) -> Array:
-        slot = bisect(lambda slot: at(self.thresholds, pair, slot), self.thresholds.shape[1], uniform)
-        return slot if self.successors is None else at(self.successors, pair, slot)
+        # One flat index saves the kernel that would join two.
+        pairs, slots = self.thresholds.shape
+        first = jnp.minimum(pair, pairs - 1) * slots
+        slot = bisect(lambda slot: at(self.thresholds.ravel(), first + slot), slots, uniform)
+        return slot if self.successors is None else at(self.successors.ravel(), first + slot)
 
 
 class Product(NamedTuple):

@@ -74,7 +74,7 @@ def ridge_update(fit: Ellipsoid, reading: Reading, target: ArrayLike, weight: Ar
     """Sherman-Morrison: add one weighted observation to a ridge regression. Weight 0 changes nothing."""
     growth = 1 + weight * reading.squared_norm
     gain = weight / growth
-    weights = fit.weights + gain * (target - reading.prediction) * reading.direction
+    weights = _vectorised(fit.weights + gain * (target - reading.prediction) * reading.direction)
     return downdate(fit, reading.direction[None], gain)._replace(weights=weights, growth=fit.growth * growth)
 
 
@@ -90,8 +90,7 @@ def downdate(fit: Ellipsoid, rows: Float[Array, "K d"], gain: ArrayLike = 1.0) -
         for place in range(1, per_line):
             left = jnp.where(column >= place * dim, factors[:, place], left)
         lines -= gain * left * jnp.concatenate([row] * per_line)
-    # No entry lies outside anyway. Without this, LLVM unrolls so short a loop into scalar code.
-    return fit._replace(lines=jnp.clip(lines, -1.0, 1.0))
+    return fit._replace(lines=_vectorised(lines))
 
 
 def restrict(fit: Ellipsoid, normals: Float[Array, "m d"], levels: Float[Array, " m"]) -> tuple[Array, Array, Array]:
@@ -114,3 +113,8 @@ def restrict(fit: Ellipsoid, normals: Float[Array, "m d"], levels: Float[Array, 
 def times(rows: Float[Array, "*n d"], matrix: Float[Array, "d m"]) -> Float[Array, "*n m"]:
     """`rows @ matrix`. For a small matrix, a fused loop beats a call into BLAS for each lane."""
     return rows @ matrix if len(matrix) >= _BLAS_FROM else (rows[..., None] * matrix).sum(axis=-2)
+
+
+def _vectorised(array: Array) -> Array:
+    """The array itself. Without this clamp LLVM unrolls so short a loop into scalar code: 5x slower at d = 32."""
+    return jnp.clip(array, -1e300, 1e300) if array.shape[-1] >= 16 else array

@@ -10,7 +10,7 @@ from jaxrl_fa.lanes import UNROLLED_UP_TO, fold, lanes_last
 from jaxrl_fa.planning.optimistic import ConfidenceSet, value_range
 
 _PAIRWISE_UP_TO = 32
-_TILE_FLOATS = 2**16
+_TILE_FLOATS = 2**17
 
 
 class L1Ball(NamedTuple):
