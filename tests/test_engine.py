@@ -90,6 +90,15 @@ def test_learners_and_classes_share_the_noise():
     np.testing.assert_allclose(regret, np.broadcast_to(regret[0, 0], regret.shape), atol=1e-9)
 
 
+def test_a_statistic_sees_the_present_value_of_what_it_reads():
+    target = np.zeros(200)
+    statistics = {"seen": lambda probe: jnp.asarray(target)[199 - probe.state]}
+    for value in (1.0, 2.0):
+        target = np.append(np.zeros(198), [value, value])
+        assert (run(periodic(), Optimal(), 4, 1, statistics=statistics).seen == value).all()
+    assert run(periodic(), Optimal(), 4, 1, statistics=statistics).compile_seconds == 0
+
+
 def test_the_start_is_drawn_from_its_distribution():
     mdp = deterministic([[0], [1], [2]], np.zeros((3, 1)), start=[0.2, 0.0, 0.8])
     states = run(mdp, Optimal(), 1, 4000, statistics=TRACE).state.values.ravel()

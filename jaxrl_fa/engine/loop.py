@@ -85,7 +85,7 @@ class Loop:
             jnp.asarray, self.learner.start(self.view, Moment(zero, state, jnp.bool_(True), keys.learner))
         )
         run = Run(keys, memory, state, zero, zero, jnp.zeros(2), zero, (zero, {}), zero, zero, zero)
-        shapes = jax.eval_shape(self._measure, run, zero)
+        shapes = jax.eval_shape(self.measure, run, zero)
         records = jax.tree.map(lambda one: jnp.full((len(self.prepared.grid), *one.shape), jnp.nan, float), shapes)
         return run._replace(records=records, phase=self._phase(run))
 
@@ -155,11 +155,11 @@ class Loop:
 
     def _record(self, run: Run, due: Array, action: Array) -> Run:
         row = jnp.where(due, run.recorded, len(self.prepared.grid))
-        values = self._measure(run, action)
+        values = self.measure(run, action)
         records = jax.tree.map(lambda table, value: table.at[row].set(value, mode="drop"), run.records, values)
         return run._replace(records=records, recorded=run.recorded + due)
 
-    def _measure(self, run: Run, action: Array) -> tuple[Array, dict[str, Array]]:
+    def measure(self, run: Run, action: Array) -> tuple[Array, dict[str, Array]]:
         parts = run.plans, self.learner, self.view, run.memory, self.prepared.parameter
         values = {
             name: statistic(Probe(run.clock, action, run.state, *parts)) for name, statistic in self.statistics.items()

@@ -1,6 +1,8 @@
 """Cut runs into chunks of one shape, and compile the loop once for that shape."""
 
+import dataclasses
 import functools
+import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -30,12 +32,20 @@ class Case(NamedTuple):
     learner: Learner
 
 
+@dataclasses.dataclass(frozen=True)
+class Measured:
+    """A user's statistics, compared by what they compute now: a global that they read may have changed."""
+
+    functions: Statistics = dataclasses.field(compare=False)
+    trace: tuple[Any, ...] = ()
+
+
 class Layout(NamedTuple):
     """All that the compiled loop depends on."""
 
     structure: Any
     shapes: tuple[tuple[tuple[int, ...], np.dtype], ...]
-    statistics: tuple[tuple[str, Any], ...]
+    statistics: Measured
     width: int = 1
     mixed: bool = False  # whether each lane has a case of its own; otherwise the lanes share one
 
@@ -60,9 +70,9 @@ def cut(cases: Sequence[Case], seeds: int, statistics: Statistics, width: int | 
     for index, case in enumerate(cases):
         leaves, structure = jax.tree.flatten(case)
         shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-        groups.setdefault(Layout(structure, shapes, tuple(statistics.items())), []).append(index)
+        groups.setdefault(Layout(structure, shapes, Measured({})), []).append(index)
     for layout, members in groups.items():
-        layout = layout._replace(width=width or _width(layout))
+        layout = layout._replace(width=width or _width(layout), statistics=_measured(layout, statistics))
         if len(members) > 1 and 2 * seeds <= layout.width:
             layout = layout._replace(mixed=True, width=width or _width(layout._replace(mixed=True)))
         for batch in [members] if layout.mixed else [[member] for member in members]:
@@ -72,7 +82,7 @@ def cut(cases: Sequence[Case], seeds: int, statistics: Statistics, width: int | 
 
 @functools.lru_cache(maxsize=128)
 def program(layout: Layout) -> Program:
-    statistics, case_axis = dict(layout.statistics), 0 if layout.mixed else None
+    statistics, case_axis = layout.statistics.functions, 0 if layout.mixed else None
 
     def begin(case: Case, seed: jax.Array, number: jax.Array, real: jax.Array) -> Run:
         run = Loop(*case, statistics).begin(run_key(seed, number))
@@ -105,6 +115,19 @@ def _width(layout: Layout) -> int:
     size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(start, case)))
     widest, most, most_read = _CPU_LIMITS if jax.default_backend() == "cpu" else _ACCELERATOR_LIMITS
     return 2 ** int(math.log2(max(1, min(widest, most / max(size, 1), most_read / max(8 * step_floats[0], 1)))))
+
+
+def _measured(layout: Layout, statistics: Statistics) -> Measured:
+    if not statistics:
+        return Measured({})
+
+    def measure(case: Case, run: Run, action: jax.Array) -> Any:
+        return Loop(*case, statistics).measure(run, action)
+
+    case = _abstract_case(layout, ())
+    run = jax.eval_shape(lambda case: Loop(case[0], case[1], {}).begin(jax.random.key(0)), case)
+    traced = jax.jit(measure).lower(case, run, np.int32(0))
+    return Measured(dict(statistics), (*statistics, hashlib.sha256(traced.as_text().encode()).digest()))
 
 
 def _abstract_case(layout: Layout, lanes: tuple[int, ...]) -> Case:
