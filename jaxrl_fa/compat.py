@@ -10,12 +10,12 @@ import jax.experimental
 
 # By default XLA uses half of AVX-512, and hands small reductions to YNNPACK, whose call costs more than their work.
 # That library's matrix products are the faster ones, so it keeps those. Each core has a chunk of its own, so
-# splitting one operation between threads only adds waiting.
+# splitting one operation between threads only adds waiting. A sum that is rewritten as a tree writes out its terms.
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_multi_thread_eigen": False,
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
 }
 UNOPTIMISED: dict[str, Any] = {"xla_backend_optimization_level": 0}
 
@@ -31,10 +31,14 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def on_accelerator() -> bool:
+    return jax.default_backend() != "cpu"
+
+
 @functools.cache
 def compiler_options() -> dict[str, Any]:
     """The options for `jax.jit` under which this library's loops run fastest on the default backend."""
-    if jax.default_backend() != "cpu":
+    if on_accelerator():
         return {}
     return {name: value for name, value in _CPU_OPTIONS.items() if _xla_knows(name, value)}
 

@@ -17,7 +17,7 @@ from jax.custom_batching import custom_vmap, sequential_vmap
 Tree = TypeVar("Tree")
 
 UNROLLED_UP_TO = 8
-_LONGEST_FUSED = 32  # XLA writes out the terms of a longer reduction before it combines them
+TILE_FLOATS = 2**17
 
 
 def _across_lanes(reduce: Callable[..., Array]) -> Callable[[Array], Array]:
@@ -59,13 +59,13 @@ def in_groups(update: Callable[[Any, Tree], Tree], group: int) -> Callable[[Any,
     def _(size: int, batched: list[Any], context: Any, flag: Array, value: Tree) -> tuple[Tree, Any]:
         flag, value = jax.tree.map(functools.partial(_with_lanes, size), (flag, value), tuple(batched[1:]))
         every = jax.tree.map(lambda _: True, value)
-        if size <= group:
+        if size <= group and group > 1:
             whole = jax.vmap(lambda c, f, v: when(f, functools.partial(update, c), v), (_axes(batched[0]), 0, 0))
             return whole(context, flag, value), every
         flagged = jnp.pad(jnp.sort(jnp.where(flag, jnp.arange(size), size)), (0, group), constant_values=size)
 
         def serve(index: Array, whole: Tree) -> Tree:
-            lanes = lax.dynamic_slice_in_dim(flagged, index * group, group)
+            lanes = flagged[index] if group == 1 else lax.dynamic_slice_in_dim(flagged, index * group, group)
 
             def take(array: Array, has_lanes: bool = True) -> Array:
                 return array.at[lanes].get(mode="clip") if has_lanes else array
@@ -74,7 +74,7 @@ def in_groups(update: Callable[[Any, Tree], Tree], group: int) -> Callable[[Any,
                 return array if new is old else array.at[lanes].set(new, mode="drop")
 
             parts = jax.tree.map(take, context, batched[0]), jax.tree.map(take, whole)
-            served = jax.vmap(update, (_axes(batched[0]), 0))(*parts)
+            served = update(*parts) if group == 1 else jax.vmap(update, (_axes(batched[0]), 0))(*parts)
             return jax.tree.map(put, whole, parts[1], served)
 
         return lax.fori_loop(0, -(-flag.sum() // group), serve, value), every
@@ -107,13 +107,26 @@ def lanes_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
 
 def fold(operation: Any, term: Callable[..., Array], *tables: Array) -> Array:
     """Combine `term` of each row of the tables. A few rows are written out, which XLA vectorises better."""
-    if _LONGEST_FUSED < len(tables[0]) <= UNROLLED_UP_TO * _LONGEST_FUSED:
-        starts = range(0, len(tables[0]), _LONGEST_FUSED)
-        parts = (fold(operation, term, *(table[i : i + _LONGEST_FUSED] for table in tables)) for i in starts)
-        return functools.reduce(operation, parts)
     if not 0 < len(tables[0]) <= UNROLLED_UP_TO:
         return operation.reduce(jax.vmap(term)(*tables), 0)
     return functools.reduce(operation, (term(*(table[i] for table in tables)) for i in range(len(tables[0]))))
+
+
+def in_tiles(function: Callable[[Array], Array], table: Array, axis: int, most: int) -> Array:
+    """`function(table)` for a function that maps `axis` to its result's first, `most` entries at a time, so that what
+    it builds on the way stays in the cache."""
+    length = table.shape[axis]
+    tiles = -(-length // max(most, 1))
+    if tiles == 1:
+        return function(table)
+    size, whole = -(-length // tiles), jax.eval_shape(function, table)
+
+    def fill(tile: Array, result: Array) -> Array:
+        # Both slices move back at the end, so the last tile overlaps the one before.
+        part = function(lax.dynamic_slice_in_dim(table, tile * size, size, axis))
+        return lax.dynamic_update_slice_in_dim(result, part, tile * size, 0)
+
+    return lax.fori_loop(0, tiles, fill, jnp.zeros(whole.shape, whole.dtype))
 
 
 def at(table: Array, *index: Array | int) -> Array:

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrl_fa import draws
+from jaxrl_fa import compat, draws
 from jaxrl_fa.diagnostics import Audit, Ledger, Steps
 from jaxrl_fa.engine.preparation import Prepared
 from jaxrl_fa.engine.records import Probe, Statistics
@@ -102,13 +102,14 @@ class Loop:
     def advance(self, run: Run, blocks: Any) -> Run:
         """Play on, until every run of the batch has finished or about `blocks` blocks are spent."""
         group = _group(self.learner, self.view)
+        patience = float(group > 1)  # waiting pays only by filling a group
 
         def until_due(phase: int, cost: float, turn: Callable[[Run, Array], tuple[Run, Array]]) -> Callable[..., Any]:
             """Repeat `turn` until all runs have paused, or those in `phase` have waited as long as a service."""
 
             def goes_on(carry: tuple[Run, Array, Array]) -> Array:
                 run, spent, waited = carry
-                return any_lane(run.phase < phase) & (waited < cost) & (spent < blocks)
+                return any_lane(run.phase < phase) & (waited <= cost) & (spent < blocks)
 
             def once(carry: tuple[Run, Array, Array]) -> tuple[Run, Array, Array]:
                 run, spent, waited = carry
@@ -129,8 +130,8 @@ class Loop:
 
         turn: Callable[..., Any] = lambda run, spent: (self._play_block(run), spent + 1)  # noqa: E731
         if type(self.learner).refresh is not Learner.refresh:
-            turn = then(until_due(TO_REFRESH, self.costs.refresh, turn), TO_REFRESH, Loop._refresh)
-        turn = then(until_due(TO_PLAN, self.costs.plan, turn), TO_PLAN, Loop._plan)
+            turn = then(until_due(TO_REFRESH, patience * self.costs.refresh, turn), TO_REFRESH, Loop._refresh)
+        turn = then(until_due(TO_PLAN, patience * self.costs.plan, turn), TO_PLAN, Loop._plan)
         run, _ = until_due(FINISHED, jnp.inf, turn)(run, jnp.zeros(()))
         return _failed(run, _holds_nan(run.memory), NOT_A_NUMBER)
 
@@ -157,16 +158,19 @@ class Loop:
             (memory, belief, state, active), (offset, uniform) = carry, inputs
             step = run.clock + offset
             now = Moment(step, state, active, keys.learner)
-            action = learner.act(view, memory, now).astype(jnp.int32)
+            with jax.named_scope("act"):
+                action = learner.act(view, memory, now).astype(jnp.int32)
             # JAX would clamp an action that is out of range; this row of the losses holds NaN instead.
             pair = jnp.where((action >= 0) & (action < view.actions), state * view.actions + action, pairs)
-            following = jnp.where(active, prepared.sampler.draw(pair, uniform), state)
-            if prepared.payer is None:
-                outcome = Outcome(action, at(view.rewards, state, action), following)
-            else:
-                outcome = Outcome(action, prepared.payer.draw(state, action, keys.environment, step), following)
-            memory = learner.observe(view, memory, now, outcome)
-            belief = None if belief is None else belief.add(learner, now, outcome)
+            with jax.named_scope("environment"):
+                following = jnp.where(active, prepared.sampler.draw(pair, uniform), state)
+                if prepared.payer is None:
+                    outcome = Outcome(action, at(view.rewards, state, action), following)
+                else:
+                    outcome = Outcome(action, prepared.payer.draw(state, action, keys.environment, step), following)
+            with jax.named_scope("update"):
+                memory = learner.observe(view, memory, now, outcome)
+                belief = None if belief is None else belief.add(learner, now, outcome)
             state = following
             if isinstance(view.setting, FiniteHorizon):
                 first = self._first_state(draws.uniform(keys.environment, step, RESET_DRAW))
@@ -179,8 +183,12 @@ class Loop:
         playing = run.phase == PLAYING
         offsets = jnp.arange(1, self.block + 1, dtype=jnp.int32)
         inputs = offsets, draws.uniform(keys.environment, run.clock + offsets)
-        first = run.memory, run.belief, run.state, playing
+        # A CPU keeps a run's memory in its cache, and gains nothing from holding updates back.
+        holds = compat.on_accelerator()
+        first = learner.hold(view, run.memory, self.block) if holds else run.memory, run.belief, run.state, playing
         (memory, belief, state, _), (played, following) = lax.scan(play, first, inputs)
+        with jax.named_scope("update"):
+            memory = learner.release(view, memory) if holds else memory
         count = (played <= pairs).sum(dtype=jnp.int32)
         totals = run.totals + prepared.accounts.block_total(view, run.clock + offsets, played, following)
         if (audit := self._audit(belief)) and run.ledger:
@@ -191,6 +199,7 @@ class Loop:
         run = run._replace(phase=jnp.where(playing, self._phase(run), run.phase))
         return _failed(run, jnp.isnan(totals[0]), ILLEGAL_ACTION)
 
+    @jax.named_scope("record")
     def _record(self, run: Run, due: Array, action: Array) -> Run:
         row = jnp.where(due, run.recorded, len(self.prepared.grid))
         if run.ledger is None:
@@ -210,10 +219,12 @@ class Loop:
             values = audit.figures(run.ledger, run.memory, run.clock, run.plans) | values
         return run.totals, {name: jnp.asarray(jnp.nan if v is None else v, float) for name, v in values.items()}
 
+    @jax.named_scope("refresh")
     def _refresh(self, run: Run) -> Run:
         run = run._replace(memory=self.learner.refresh(self._seen(run.belief), run.memory, _now(run, TO_REFRESH)))
         return run._replace(phase=self._phase(run, refreshed=True))
 
+    @jax.named_scope("plan")
     def _plan(self, run: Run) -> Run:
         now = _now(run, TO_PLAN)
         if run.belief is not None:
@@ -235,7 +246,7 @@ class Loop:
 
 
 def _group(learner: Learner, view: View) -> int:
-    if jax.default_backend() != "cpu":
+    if compat.on_accelerator():
         return _ACCELERATOR_GROUP
     # Tabular plans share no product, and one run's table can stay in the cache where a group's cannot.
     slots = view.states if view.successors is None else view.successors.shape[-1]

@@ -8,15 +8,17 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Bool, Float, Int
 
-from jaxrl_fa.estimation.ellipsoid import DOUBLED
+from jaxrl_fa.estimation.ellipsoid import DOUBLED, gram, inner
 from jaxrl_fa.factors import cholesky, cholesky_solve
+from jaxrl_fa.lanes import TILE_FLOATS, in_tiles
 
 _MOST_PRODUCTS = 2**20
 _MOST_COUNTS = 2**13
+_ADDED_AT_ONCE = 32  # pairs
 
 
 class Counts(NamedTuple):
@@ -51,15 +53,29 @@ class Sums(NamedTuple):
 
 class Fit(NamedTuple):
     weights: Float[Array, "S d"]  # the estimate of μᵀ, (Λ⁻¹ C)ᵀ
-    whitened: Float[Array, "d pairs"]  # the features in coordinates where Λ is the identity
+    root: Float[Array, "d d"]  # Λ⁻¹ = rootᵀ root
     log_det: Float[Array, ""]
     visits: Int[Array, " pairs"]
+    squared_norms: Float[Array, " pairs"]  # ‖φ‖² in Λ⁻¹
     shrinkage: Float[Array, " pairs"]  # λ ‖Λ⁻¹ φ‖: the most that the ridge takes from ⟨φ, w⟩, for ‖w‖ = 1
 
-    @property
-    def squared_norms(self) -> Float[Array, " pairs"]:
-        """‖φ‖² in Λ⁻¹."""
-        return (self.whitened**2).sum(axis=0)
+
+class Kept(NamedTuple):
+    """Λ as of the last `check` or `mark`. Few pairs are played between two of those."""
+
+    matrix: Float[Array, "d d"]
+    visits: Int[Array, " pairs"]
+
+    def caught_up(self, visits: Int[Array, " pairs"], features: Float[Array, "pairs d"]) -> "Kept":
+        added = visits - self.visits
+        ranks = jnp.cumsum(added > 0, dtype=jnp.int32)
+
+        def add(tile: Array, matrix: Array) -> Array:
+            pairs = jnp.searchsorted(ranks, tile * _ADDED_AT_ONCE + jnp.arange(_ADDED_AT_ONCE), side="right")
+            rows = features.at[pairs].get(mode="clip")
+            return matrix + gram(rows, added.at[pairs].get(mode="fill", fill_value=0))
+
+        return Kept(lax.fori_loop(0, -(-ranks[-1] // _ADDED_AT_ONCE), add, self.matrix), visits)
 
 
 class Design(NamedTuple):
@@ -68,6 +84,7 @@ class Design(NamedTuple):
     growth: Float[Array, ""]  # exactly that, as of the last `check`
     log_det: Float[Array, ""]  # as of the last `mark`
     squared_norms: Float[Array, " pairs"]  # ‖φ‖² in Λ⁻¹, as of the last `mark`
+    kept: Kept | None = None  # where building Λ from every pair would cost too much
 
     @property
     def may_have_doubled(self) -> Bool[Array, ""]:
@@ -87,10 +104,10 @@ class Design(NamedTuple):
         return self._replace(growth_bound=growth, growth=growth)
 
 
-def marked(data: Any, log_det: Array, squared_norms: Array) -> Design:
+def marked(data: Any, log_det: Array, squared_norms: Array, kept: Kept | None = None) -> Design:
     """Measure the next doubling from here."""
     one = jnp.ones(())
-    return Design(data, one, one, log_det, squared_norms)
+    return Design(data, one, one, log_det, squared_norms, kept)
 
 
 def no_data(features: Float[Array, "pairs d"], states: int, *stages: int) -> Counts | Sums:
@@ -102,30 +119,54 @@ def no_data(features: Float[Array, "pairs d"], states: int, *stages: int) -> Cou
 
 
 def empty(features: Float[Array, "pairs d"], states: int, regularization: ArrayLike) -> Design:
-    log_det = features.shape[1] * jnp.log(regularization)
-    return marked(no_data(features, states), log_det, (features**2).sum(axis=1) / regularization)
+    data, dim = no_data(features, states), features.shape[1]
+    kept = Kept(regularization * jnp.eye(dim), data.visits) if _is_large(features) else None
+    return marked(data, dim * jnp.log(regularization), (features**2).sum(axis=1) / regularization, kept)
 
 
 def check(design: Design, features: Float[Array, "pairs d"], regularization: ArrayLike) -> Design:
-    return design.checked(_log_det(cholesky(_matrix(design.data, features, regularization))))
+    matrix, kept = _current(design, features, regularization)
+    return design.checked(_log_det(cholesky(matrix)))._replace(kept=kept)
 
 
 def mark(design: Design, features: Float[Array, "pairs d"], regularization: ArrayLike) -> tuple[Design, Fit]:
-    fit = regress(design.data, features, regularization)
-    return marked(design.data, fit.log_det, fit.squared_norms), fit
+    matrix, kept = _current(design, features, regularization)
+    fit = _solve(matrix, design.data, features, regularization)
+    return marked(design.data, fit.log_det, fit.squared_norms, kept), fit
 
 
 def regress(data: Counts | Sums, features: Float[Array, "pairs d"], regularization: ArrayLike) -> Fit:
-    lower, root = cholesky_solve(_matrix(data, features, regularization), jnp.eye(features.shape[1]))
-    inverse = root.T @ root
-    shrinkage = regularization * jnp.linalg.norm(inverse @ features.T, axis=0)
-    return Fit(data.arrivals(features) @ inverse, root @ features.T, _log_det(lower), data.visits, shrinkage)
+    return _solve(_matrix(data, features, regularization), data, features, regularization)
+
+
+def _solve(matrix: Array, data: Counts | Sums, features: Array, regularization: ArrayLike) -> Fit:
+    lower, root = cholesky_solve(matrix, jnp.eye(len(matrix)))
+    inverse = gram(root, 1.0)
+
+    def squares(rows: Array) -> Array:
+        solved = rows @ inverse
+        return jnp.stack([inner(solved, rows), inner(solved, solved)], axis=1)
+
+    norms, lengths = jnp.maximum(in_tiles(squares, features, 0, TILE_FLOATS // len(matrix)), 0.0).T
+    weights = data.arrivals(features) @ inverse
+    return Fit(weights, root, _log_det(lower), data.visits, norms, regularization * jnp.sqrt(lengths))
+
+
+def _current(design: Design, features: Array, regularization: ArrayLike) -> tuple[Float[Array, "d d"], Kept | None]:
+    if design.kept is None:
+        return _matrix(design.data, features, regularization), None
+    kept = design.kept.caught_up(design.data.visits, features)
+    return kept.matrix, kept
+
+
+def _is_large(features: Array) -> bool:
+    return features.size * features.shape[1] > _MOST_PRODUCTS
 
 
 def _matrix(data: Counts | Sums, features: Array, regularization: ArrayLike) -> Float[Array, "d d"]:
-    (pairs, dim), visits = features.shape, data.visits.astype(float)
-    if pairs * dim**2 > _MOST_PRODUCTS:
-        return (features.T * visits) @ features + regularization * jnp.eye(dim)
+    dim, visits = features.shape[1], data.visits.astype(float)
+    if _is_large(features):
+        return gram(features, visits) + regularization * jnp.eye(dim)
     # The lanes share these products, which makes the batch's Λ one matrix product.
     rows, columns = np.tril_indices(dim)
     entry = np.zeros((dim, dim), np.int32)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxrl_fa.factors import cholesky_solve
 from jaxrl_fa.lanes import UNROLLED_UP_TO
@@ -21,6 +21,14 @@ DOUBLED = 2 * (1 + 1e-9)
 _JITTER = 1e-13
 _BLAS_FROM, _WHITEN_BY_BLAS_FROM = 33, 16
 _VECTORISED_FROM, _VECTOR = 32, 8
+_HELD_FROM = 64
+
+
+class Held(NamedTuple):
+    """Updates that are kept back: the inverse has yet to lose rowsᵀ rows."""
+
+    rows: Float[Array, "k d"]
+    count: Int[Array, ""]
 
 
 class Ellipsoid(NamedTuple):
@@ -28,10 +36,11 @@ class Ellipsoid(NamedTuple):
     weights: Float[Array, " d"]
     lines: Float[Array, "n m"]  # `inverse`, with a few of its rows on each line
     growth: Float[Array, ""]  # det Σ over its value at the last `rewhiten`
+    held: Held | None = None  # between `hold` and `release`
 
     @property
     def inverse(self) -> Float[Array, "d d"]:
-        return self.lines.reshape(self.root.shape)
+        return release(self).lines.reshape(self.root.shape)
 
     @property
     def centre(self) -> Float[Array, " d"]:
@@ -65,8 +74,28 @@ def whiten(fit: Ellipsoid, features: Float[Array, "*n d"]) -> Float[Array, "*n d
     return features @ fit.root if len(fit.root) >= _WHITEN_BY_BLAS_FROM else times(features, fit.root)
 
 
+def hold(fit: Ellipsoid, rows: int) -> Ellipsoid:
+    """Keep back the next `rows` rows of updates, for `release` to apply as one matrix product. A step then reads a
+    large inverse once, and does not write it. One row too many makes the inverse NaN."""
+    dim = len(fit.root)
+    return fit._replace(held=Held(jnp.zeros((rows, dim)), jnp.int32(0))) if dim >= _HELD_FROM else fit
+
+
+def release(fit: Ellipsoid) -> Ellipsoid:
+    if fit.held is None:
+        return fit
+    rows, count = fit.held
+    return downdate(fit._replace(held=None), rows, jnp.where(count > len(rows), jnp.nan, 1.0))
+
+
+def solve(fit: Ellipsoid, whitened: Float[Array, "*n d"]) -> Float[Array, "*n d"]:
+    """Σ⁻¹ φ, whitened."""
+    solved = times(whitened, fit.lines.reshape(fit.root.shape))
+    return solved if fit.held is None else solved - whitened @ fit.held.rows.T @ fit.held.rows
+
+
 def read(fit: Ellipsoid, whitened: Float[Array, " d"]) -> Reading:
-    direction = times(whitened, fit.inverse)
+    direction = solve(fit, whitened)
     return Reading(inner(whitened, fit.weights), jnp.maximum(inner(whitened, direction), 0.0), direction)
 
 
@@ -81,8 +110,11 @@ def ridge_update(fit: Ellipsoid, reading: Reading, target: ArrayLike, weight: Ar
 def downdate(fit: Ellipsoid, rows: Float[Array, "K d"], gain: ArrayLike = 1.0) -> Ellipsoid:
     """Take `gain` rowsᵀ rows from the whitened inverse."""
     lines, dim = fit.lines, len(fit.root)
+    if fit.held is not None:
+        held = lax.dynamic_update_slice_in_dim(fit.held.rows, jnp.sqrt(gain) * rows, fit.held.count, 0)
+        return fit._replace(held=Held(held, fit.held.count + len(rows)))
     if len(rows) > UNROLLED_UP_TO:
-        return fit._replace(lines=lines - gain * (rows.T @ rows).reshape(lines.shape))
+        return fit._replace(lines=lines - gram(rows, gain).reshape(lines.shape))
     if lines.shape[1] in (_VECTOR, 2 * _VECTOR):
         # Such short lines are vectorised only inside a sum, so a single row gets a second one of zeros.
         rows = jnp.concatenate([rows, 0 * rows]) if len(rows) == 1 else rows
@@ -117,6 +149,12 @@ def restrict(fit: Ellipsoid, normals: Float[Array, "m d"], levels: Float[Array, 
 def times(rows: Float[Array, "*n d"], matrix: Float[Array, "d m"]) -> Float[Array, "*n m"]:
     """`rows @ matrix`. For a small matrix, a fused loop beats a call into BLAS for each lane."""
     return rows @ matrix if len(matrix) >= _BLAS_FROM else (rows[..., None] * matrix).sum(axis=-2)
+
+
+def gram(rows: Float[Array, "n d"], weights: ArrayLike) -> Float[Array, "d d"]:
+    """Σ weight row rowᵀ."""
+    # XLA would fold the transpose into the product, and then leave that to a library that takes twice as long.
+    return lax.optimization_barrier(rows.T * weights) @ rows
 
 
 def inner(first: Float[Array, "*n d"], second: Float[Array, "*n d"]) -> Float[Array, "*n"]:

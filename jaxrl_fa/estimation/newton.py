@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Bool, Float
 
-from jaxrl_fa.estimation.ellipsoid import Ellipsoid, downdate, inner, times
+from jaxrl_fa.estimation.ellipsoid import Ellipsoid, downdate, inner, solve, times
 from jaxrl_fa.factors import cholesky_solve, eliminate
 from jaxrl_fa.lanes import lane_by_lane, lanes_last, when
 
@@ -52,7 +52,7 @@ def newton_update(
 
     `rows` are the whitened features, and `listed` is false in padded slots. Nothing changes unless `active`.
     """
-    directions = times(rows, fit.inverse)
+    directions = solve(fit, rows)
     gram = inner(rows[:, None], directions[None])
 
     def logits_at(weights: Array) -> Array:
@@ -87,10 +87,10 @@ def gram_update(
     _, probabilities = softmax(jnp.where(listed, (rows * fit.weights).sum(axis=-1), -jnp.inf))
     gradient = times(active * (probabilities - outcome), rows)
     added = jnp.sqrt(active * kappa / 2) * rows
-    directions = times(added, fit.inverse)
+    directions = solve(fit, added)
     core = jnp.eye(len(rows)) + (added[:, None] * directions[None]).sum(axis=-1)
     fit = downdate(fit, cholesky_solve(core, directions)[1])
-    fit = fit._replace(weights=fit.weights - times(gradient, fit.inverse))
+    fit = fit._replace(weights=fit.weights - solve(fit, gradient))
     outside = active & (jnp.linalg.norm(fit.centre) > radius)
     return fit._replace(weights=when(outside, lambda _: _project(fit, radius), fit.weights))
 

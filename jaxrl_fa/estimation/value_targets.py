@@ -4,6 +4,7 @@ The plain form is one ridge regression, `mean`. The weighted form divides each s
 which takes a second one, `square`, of W(s')² on φ_{W²}. In the plain form `square` is None and costs nothing.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -27,9 +28,13 @@ class Weighting(NamedTuple):
     square_radius: Any  # β̃
 
 
-def rewhiten(fits: Fits) -> Fits:
+def each(change: Callable[[Ellipsoid], Ellipsoid], fits: Fits) -> Fits:
     mean, square = fits
-    return ellipsoid.rewhiten(mean), None if square is None else ellipsoid.rewhiten(square)
+    return change(mean), None if square is None else change(square)
+
+
+def rewhiten(fits: Fits) -> Fits:
+    return each(ellipsoid.rewhiten, fits)
 
 
 def regressors(fits: Fits, ahead: Float[Array, "U *n 1"], features: Float[Array, "U *n d"]) -> Float[Array, "*n k*d"]:

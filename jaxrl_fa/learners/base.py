@@ -179,6 +179,15 @@ class Learner:
         """The memory after a step. It must stay as it is unless `now.active`: give the update weight 0."""
         return memory
 
+    def hold(self, view: View, memory: Any, steps: int) -> Any:
+        """On an accelerator: the memory in a form that can keep back the updates of so many steps. Until `release`,
+        only `act`, `observe`, `wants_plan` and `wants_refresh` are called."""
+        return memory
+
+    def release(self, view: View, memory: Any) -> Any:
+        """The memory in its usual form, with those updates applied."""
+        return memory
+
     def wants_plan(self, view: View, memory: Any, now: Moment) -> Array:
         """Whether to call `plan` before this step. Asked before every step, so it must be cheap."""
         return jnp.bool_(False)

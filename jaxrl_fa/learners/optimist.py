@@ -119,3 +119,8 @@ def lasting_tolerance(scale: Number, view: View) -> Array:
 def sweep_limit(gamma: float, view: View) -> int:
     """⌈log T / (1 - γ)⌉: after so many sweeps the start has weight at most 1 / T."""
     return max(1, math.ceil(math.log(view.steps) / (1 - gamma)))
+
+
+def plan_group(view: View) -> int:
+    """How many runs plan together on a CPU. One run's products over many features fill the core and its cache."""
+    return 32 if view.features.size <= 2**14 else 16 if view.features.size <= 2**16 else 1

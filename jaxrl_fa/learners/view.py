@@ -38,7 +38,7 @@ class View:
     reward_model: Any = None  # a `RewardModel` if the rewards are unknown
     features: Any = None  # [S, A, d] or [S, A, U, d]
     feature_scale: Any = None
-    columns: Any = None  # linear: the features again as [d, A S], the layout that is fastest on the right of a product
+    rows: Any = None  # linear: the features again as [A S, d], in the order of a plan's tables
     successors: Any = None  # [S, A, U], padded at the end with -1; None if every state is a candidate
     row_sums: Any = None  # mixtures: ([m, d], [m]), the equations on θ that make every row sum to 1
     optimal_policy: Any = None  # [stages, S], for the yardstick alone
@@ -127,9 +127,8 @@ def _dynamics(view: View, mdp: MDP, model_class: str | None, known_successors: b
         case "linear":
             linear = to_linear(mdp)
             view = _scaled(view, linear.features, linear.features)
-            viewed = Viewed(
-                dataclasses.replace(view, columns=view.features.T.reshape(view.dim, -1)), linear.mu, features
-            )
+            rows = view.features.swapaxes(0, 1).reshape(-1, view.dim)
+            viewed = Viewed(dataclasses.replace(view, rows=rows), linear.mu, features)
         case "mixture":
             mixture = to_mixture(mdp)
             successors = "" if mixture.successors is None else ", successors"

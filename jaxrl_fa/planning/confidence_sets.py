@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jaxtyping import Float
 
-from jaxrl_fa.lanes import UNROLLED_UP_TO, fold, lanes_last
+from jaxrl_fa.lanes import TILE_FLOATS, UNROLLED_UP_TO, fold, in_tiles, lanes_last
 from jaxrl_fa.planning.optimistic import ConfidenceSet, value_range
 
 _PAIRWISE_UP_TO = 32
-_TILE_FLOATS = 2**17
 
 
 class L1Ball(NamedTuple):
@@ -100,16 +99,14 @@ def row_ellipsoids(features: Float[Array, "S A U d"], centre: Array, axes: Float
 def slot_gram(features: Float[Array, "S A U d"], axes: Float[Array, "d d"]) -> Float[Array, "K K A S"]:
     """Inner products, in `axes` @ `axes`ᵀ, of the features of slots 1 to U - 1."""
     states, actions, slots, dim = features.shape
-    # Tiles of pairs keep the largest array of a plan in the cache.
-    most = max(1, _TILE_FLOATS // max(1, (slots - 1) * max(slots, dim) * axes[0, 0].size))
-    tile = max(size for size in range(1, min(most, states * actions) + 1) if states * actions % size == 0)
 
     def gram(rows: Array) -> Array:
         reach = jnp.tensordot(rows[:, 1:], axes, 1)
         return (reach[:, :, None] * reach[:, None]).sum(axis=3)
 
-    grams = lax.map(gram, features.reshape(-1, tile, slots, dim))
-    return jnp.moveaxis(grams.reshape(states, actions, *grams.shape[2:]), (0, 1), (3, 2))
+    most = TILE_FLOATS // max(1, (slots - 1) * max(slots, dim) * axes[0, 0].size)
+    grams = in_tiles(gram, features.reshape(-1, slots, dim), 0, most)
+    return jnp.moveaxis(grams.reshape(states, actions, *grams.shape[1:]), (0, 1), (3, 2))
 
 
 def along(vectors: Float[Array, "d *n"], features: Float[Array, "S A U d"]) -> Float[Array, "*n K A S"]:

@@ -12,7 +12,7 @@ from jaxrl_fa.estimation import design
 from jaxrl_fa.lanes import any_lane, when
 from jaxrl_fa.learners.base import Card, Costs, Moment, Number, Outcome, number
 from jaxrl_fa.learners.bounds import Bounds
-from jaxrl_fa.learners.optimist import Adapting, sweep_limit
+from jaxrl_fa.learners.optimist import Adapting, plan_group, sweep_limit
 from jaxrl_fa.learners.view import View
 from jaxrl_fa.planning.optimistic import clip_span, greedy
 
@@ -142,7 +142,7 @@ class LSCVIUCB(Adapting):
 
     def costs(self, view: View) -> Costs:
         work = view.states * view.actions * view.dim
-        return Costs(plan=200 + work / 10, refresh=40 + work / 40, block=64)
+        return Costs(plan=200 + work / 10, refresh=40 + work / 40, block=64, group=plan_group(view))
 
     def estimate(self, view: View, memory: Memory) -> Array:
         return self._mark(view, memory.design)[1].weights.T / view.feature_scale
@@ -150,20 +150,20 @@ class LSCVIUCB(Adapting):
     # From here to `_dim` is all that reads the features.
     def _empty(self, view: View) -> tuple[design.Design, Array]:
         """The regression before any data, and its weights."""
-        return design.empty(view.columns.T, view.states, self.regularization), jnp.zeros((view.states, view.dim))
+        return design.empty(view.rows, view.states, self.regularization), jnp.zeros((view.states, view.dim))
 
     def _add(self, view: View, data: Any, pair: Array, now: Moment, outcome: Outcome) -> Any:
         return data.add(pair, view.features[now.state, outcome.action], outcome.next_state, now.active)
 
     def _check(self, view: View, held: design.Design) -> design.Design:
-        return design.check(held, view.columns.T, self.regularization)
+        return design.check(held, view.rows, self.regularization)
 
     def _mark(self, view: View, held: design.Design) -> tuple[design.Design, Any]:
-        return design.mark(held, view.columns.T, self.regularization)
+        return design.mark(held, view.rows, self.regularization)
 
     def _predict(self, view: View, weights: Array, values: Array) -> Array:
         """⟨φ, w⟩ of every pair, for the w that fits `values`."""
-        return values @ weights @ view.columns
+        return values @ weights @ view.rows.T
 
     def _dim(self, view: View) -> Array | int:
         return view.dim

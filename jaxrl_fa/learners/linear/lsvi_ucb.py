@@ -55,7 +55,7 @@ class LeastSquaresIteration(Episodic):
             )
 
     def start(self, view: View, now: Moment) -> Memory:
-        data = design.no_data(view.columns.T, view.states, *self.stage_axis(view))
+        data = design.no_data(view.rows, view.states, *self.stage_axis(view))
         return Memory(data, jnp.zeros((self.episode_length(view), view.states), jnp.int32))
 
     def observe(self, view: View, memory: Memory, now: Moment, outcome: Outcome) -> Memory:
@@ -68,12 +68,12 @@ class LeastSquaresIteration(Episodic):
         beta = self.bonus * horizon * (self.theorem_radius(view) if self.theory else self.radius)
 
         def fitted(data: design.Counts | design.Sums) -> Model:
-            fit = design.regress(data, view.columns.T, self.regularization)
+            fit = design.regress(data, view.rows, self.regularization)
             norms = jnp.sqrt(fit.squared_norms).reshape(view.actions, view.states)
             return Model(fit.weights, view.planning_rewards + beta * norms)
 
         def backup(values: Array, model: Model) -> Float[Array, "A S"]:
-            return model.paid + (values @ model.weights @ view.columns).reshape(model.paid.shape)
+            return model.paid + (values @ model.weights @ view.rows.T).reshape(model.paid.shape)
 
         caps = jnp.full(horizon, horizon, float) if self.variant == "paper" else self.stages_left(view)
         ties = now.uniform(view.actions, view.states)
@@ -87,7 +87,7 @@ class LeastSquaresIteration(Episodic):
     def estimate(self, view: View, memory: Memory) -> Array:
         """From the data of all stages."""
         data = jax.tree.map(lambda stages: stages.sum(axis=0), memory.data) if self.stage_axis(view) else memory.data
-        return design.regress(data, view.columns.T, self.regularization).weights.T / view.feature_scale
+        return design.regress(data, view.rows, self.regularization).weights.T / view.feature_scale
 
 
 class LSVIUCB(LeastSquaresIteration):

@@ -109,7 +109,7 @@ class MDPEXP2(Learner):
     def plan(self, view: View, memory: Memory, now: Moment) -> tuple[Memory, Array]:
         identity = jnp.eye(view.dim)
         weights = _policy(view, memory.scores) * memory.starts.reshape(memory.scores.shape).sum(axis=0)
-        matrix = (view.columns * weights.ravel()) @ view.columns.T
+        matrix = (view.rows.T * weights.ravel()) @ view.rows
         if self.variant == "paper":
             least = self.blocks * self._sigma(view) / 12
             excited = jnp.isfinite(cholesky(matrix - least * identity)).all()
@@ -169,4 +169,4 @@ def _epoch(view: View, scores: Float[Array, "A S"]) -> Memory:
 def _regress(view: View, matrix: Float[Array, "d d"], returns: Float[Array, " pairs"]) -> Float[Array, "A S"]:
     """⟨φ, w⟩ for w = M⁻¹ Σ φ R."""
     _, root = cholesky_solve(matrix, jnp.eye(view.dim))
-    return (root @ (view.columns @ returns) @ root @ view.columns).reshape(view.actions, view.states)
+    return (root @ (view.rows.T @ returns) @ root @ view.rows.T).reshape(view.actions, view.states)

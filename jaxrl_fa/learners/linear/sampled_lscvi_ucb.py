@@ -48,4 +48,4 @@ class SampledLSCVIUCB(Redrawing, LSCVIUCB):
         return Memory(*super().start(view, now), jnp.zeros(()))
 
     def _bonus(self, view: View, fit: design.Fit, now: Moment) -> Float[Array, " pairs"]:
-        return self._beta(view) * (now.normal(len(fit.whitened)) @ fit.whitened)
+        return self._beta(view) * (now.normal(view.dim) @ fit.root @ view.rows.T)

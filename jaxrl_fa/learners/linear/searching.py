@@ -143,7 +143,7 @@ class Searcher(Optimist):
 
 
 def anchored(view: View) -> Float[Array, "pairs d"]:
-    return view.columns.T @ _basis(view)
+    return view.rows @ _basis(view)
 
 
 def played_feature(view: View, memory: Memory, now: Moment, outcome: Outcome) -> Float[Array, " d"]:
@@ -158,7 +158,7 @@ def action_values(view: View, weights: Float[Array, "d n"]) -> Float[Array, "A S
 
 
 def _basis(view: View) -> Float[Array, "d d"]:
-    return rays.anchoring(view.columns.T)
+    return rays.anchoring(view.rows)
 
 
 def _policy(view: View, weights: Float[Array, " d"], now: Moment) -> Int[Array, " S"]:

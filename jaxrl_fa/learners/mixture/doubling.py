@@ -1,5 +1,6 @@
 """The loop of UCLK-C and its kin: plan by extended value iteration, and play that policy until det Σ̂ has doubled."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -12,7 +13,7 @@ from jaxrl_fa.estimation.value_targets import Fits
 from jaxrl_fa.lanes import at
 from jaxrl_fa.learners.base import Costs, Moment, Number, Outcome, number
 from jaxrl_fa.learners.mixture.targeted import ValueTargeted
-from jaxrl_fa.learners.optimist import Sweeper, lasting_tolerance
+from jaxrl_fa.learners.optimist import Sweeper, lasting_tolerance, plan_group
 from jaxrl_fa.learners.view import View
 from jaxrl_fa.models.checks import within_limit
 from jaxrl_fa.planning.cones import valid_kernels
@@ -21,7 +22,6 @@ from jaxrl_fa.planning.optimistic import TIE, ConfidenceSet, Sweeps, optimistic_
 
 # Σ̃ sets off no plans, so it is whitened again when it has grown this much.
 _STALE_GROWTH = 1e6
-_MANY_FEATURES = 2**14
 
 
 class Memory(NamedTuple):
@@ -67,6 +67,12 @@ class Doubling(ValueTargeted, Sweeper):
         mean, square = value_targets.add((memory.mean, memory.square), *seen, self._weighting(view, now))
         return memory._replace(mean=mean, square=square)
 
+    def hold(self, view: View, memory: Any, steps: int) -> Any:
+        return _with_fits(memory, lambda fit: ellipsoid.hold(fit, steps))
+
+    def release(self, view: View, memory: Any) -> Any:
+        return _with_fits(memory, ellipsoid.release)
+
     def wants_refresh(self, view: View, memory: Any, now: Moment) -> Array:
         return memory.square.growth > _STALE_GROWTH if self.weighted else jnp.bool_(False)
 
@@ -79,14 +85,14 @@ class Doubling(ValueTargeted, Sweeper):
         return (now.step == 1) | (memory.mean.growth > ellipsoid.DOUBLED)
 
     def plan(self, view: View, memory: Any, now: Moment) -> tuple[Any, Array]:
-        fits = value_targets.rewhiten((memory.mean, memory.square))
+        fits = ellipsoid.rewhiten(memory.mean), memory.square
         plausible = self._plausible(view, *self._section(view, fits[0], now), now)
         sweeps = self._sweeps(view)
         policy, values, settled = optimistic_plan(plausible, view.successors, sweeps, now.uniform, now.active)
         return _follow(view, memory, fits, self._targets(view, plausible, values), policy), settled
 
     def costs(self, view: View) -> Costs:
-        floats, group = (1 + self.weighted) * view.dim**2, 16 if view.features.size > _MANY_FEATURES else 32
+        floats, group = (1 + self.weighted) * view.dim**2, plan_group(view)
         return Costs(floats, plan=30 + view.successors.size / 3, refresh=10 + view.states, block=8, group=group)
 
     def estimate(self, view: View, memory: Any) -> Array:
@@ -110,6 +116,11 @@ class Doubling(ValueTargeted, Sweeper):
         super()._check_size(view, estimators)
         if self.variant == "paper":
             within_limit('The cone programs of variant="paper"', view.allowed.size, view.successors.size, view.dim)
+
+
+def _with_fits(memory: Any, change: Callable[[Ellipsoid], Ellipsoid]) -> Any:
+    mean, square = value_targets.each(change, (memory.mean, memory.square))
+    return memory._replace(mean=mean, square=square)
 
 
 def _follow(view: View, memory: Any, fits: Fits, values: Array, policy: Array) -> Any:

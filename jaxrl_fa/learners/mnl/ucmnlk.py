@@ -14,7 +14,7 @@ from jaxrl_fa.lanes import lanes_last
 from jaxrl_fa.learners.base import Card, Costs, Moment, Number, Outcome, number
 from jaxrl_fa.learners.bounds import Bounds
 from jaxrl_fa.learners.mnl import logistic
-from jaxrl_fa.learners.optimist import Adapting, discount, lasting_tolerance, sweep_limit
+from jaxrl_fa.learners.optimist import Adapting, discount, lasting_tolerance, plan_group, sweep_limit
 from jaxrl_fa.learners.view import View
 from jaxrl_fa.models import AverageReward, Discounted
 from jaxrl_fa.planning.confidence_sets import L1Ball, slot_gram
@@ -83,6 +83,12 @@ class UCMNLK(logistic.OnlineNewton, Adapting):
         seen = rows, slots >= 0, slots == outcome.next_state
         return memory._replace(fit=newton.newton_update(memory.fit, *seen, self.step_size, memory.ball, now.active))
 
+    def hold(self, view: View, memory: Memory, steps: int) -> Memory:
+        return memory._replace(fit=ellipsoid.hold(memory.fit, steps * memory.features.shape[1]))
+
+    def release(self, view: View, memory: Memory) -> Memory:
+        return memory._replace(fit=ellipsoid.release(memory.fit))
+
     def wants_plan(self, view: View, memory: Memory, now: Moment) -> Array:
         return (now.step == 1) | (memory.fit.growth > ellipsoid.DOUBLED)
 
@@ -102,7 +108,7 @@ class UCMNLK(logistic.OnlineNewton, Adapting):
         return lanes_last(build)(view.features, logistic.slot_logits(view, fit.centre), fit.root, beta)
 
     def costs(self, view: View) -> Costs:
-        return Costs(view.dim**2, plan=30 + view.successors.size / 4, block=16)
+        return Costs(view.dim**2, plan=30 + view.successors.size / 4, block=16, group=plan_group(view))
 
     def estimate(self, view: View, memory: Memory) -> Array:
         return memory.fit.centre / view.feature_scale
