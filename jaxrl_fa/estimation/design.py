@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.ops import segment_sum
 from jax.typing import ArrayLike
 from jaxtyping import Bool, Float, Int
 
@@ -51,8 +52,40 @@ class Sums(NamedTuple):
         return Sums(visits, self.sums.at[*stage, next_state].add(active * feature))
 
 
+class Log(NamedTuple):
+    """Each step's feature and next state: the smaller record while there are fewer steps than states."""
+
+    visits: Int[Array, " pairs"]
+    rows: Float[Array, "T d"]
+    next_states: Int[Array, " T"]
+    length: Int[Array, ""]
+
+    def arrivals(self, features: Float[Array, "pairs d"]) -> Float[Array, "T d"]:
+        return self.rows
+
+    def add(self, pair: Array, feature: Array, next_state: Array, active: Array) -> "Log":
+        rows, next_states = self.rows.at[self.length].set(active * feature), self.next_states.at[self.length]
+        return Log(
+            self.visits.at[pair].add(active.astype(jnp.int32)), rows, next_states.set(next_state), self.length + active
+        )
+
+
+class Weights(NamedTuple):
+    """The estimate of μᵀ, (Λ⁻¹ C)ᵀ, as rows that add up to it."""
+
+    rows: Float[Array, "n d"]
+    states: Int[Array, " n"] | None  # of each row; None if row s is state s
+
+    def fitting(self, values: Float[Array, " S"]) -> Float[Array, " d"]:
+        """w, the regression of `values` at the next states."""
+        return (values if self.states is None else values[self.states]) @ self.rows
+
+    def dense(self, states: int) -> Float[Array, "S d"]:
+        return self.rows if self.states is None else segment_sum(self.rows, self.states, states)
+
+
 class Fit(NamedTuple):
-    weights: Float[Array, "S d"]  # the estimate of μᵀ, (Λ⁻¹ C)ᵀ
+    weights: Weights
     root: Float[Array, "d d"]  # Λ⁻¹ = rootᵀ root
     log_det: Float[Array, ""]
     visits: Int[Array, " pairs"]
@@ -79,7 +112,7 @@ class Kept(NamedTuple):
 
 
 class Design(NamedTuple):
-    data: Any  # `Counts`, `Sums`, or the record of a learner that works out log det Λ itself
+    data: Any  # `Counts`, `Sums`, `Log`, or the record of a learner that works out log det Λ itself
     growth_bound: Float[Array, ""]  # at least det Λ over its value at the last `mark`
     growth: Float[Array, ""]  # exactly that, as of the last `check`
     log_det: Float[Array, ""]  # as of the last `mark`
@@ -118,8 +151,14 @@ def no_data(features: Float[Array, "pairs d"], states: int, *stages: int) -> Cou
     return Sums(jnp.zeros((*stages, pairs), jnp.int32), jnp.zeros((*stages, states, dim)))
 
 
-def empty(features: Float[Array, "pairs d"], states: int, regularization: ArrayLike) -> Design:
-    data, dim = no_data(features, states), features.shape[1]
+def empty(
+    features: Float[Array, "pairs d"], states: int, regularization: ArrayLike, steps: int | None = None
+) -> Design:
+    """Given a bound on the `steps`, they are kept in a `Log`."""
+    pairs, dim = features.shape
+    data: Any = no_data(features, states)
+    if steps is not None:
+        data = Log(jnp.zeros(pairs, jnp.int32), jnp.zeros((steps, dim)), jnp.zeros(steps, jnp.int32), jnp.int32(0))
     kept = Kept(regularization * jnp.eye(dim), data.visits) if _is_large(features) else None
     return marked(data, dim * jnp.log(regularization), (features**2).sum(axis=1) / regularization, kept)
 
@@ -139,7 +178,7 @@ def regress(data: Counts | Sums, features: Float[Array, "pairs d"], regularizati
     return _solve(_matrix(data, features, regularization), data, features, regularization)
 
 
-def _solve(matrix: Array, data: Counts | Sums, features: Array, regularization: ArrayLike) -> Fit:
+def _solve(matrix: Array, data: Counts | Sums | Log, features: Array, regularization: ArrayLike) -> Fit:
     lower, root = cholesky_solve(matrix, jnp.eye(len(matrix)))
     inverse = gram(root, 1.0)
 
@@ -148,7 +187,7 @@ def _solve(matrix: Array, data: Counts | Sums, features: Array, regularization: 
         return jnp.stack([inner(solved, rows), inner(solved, solved)], axis=1)
 
     norms, lengths = jnp.maximum(in_tiles(squares, features, 0, TILE_FLOATS // len(matrix)), 0.0).T
-    weights = data.arrivals(features) @ inverse
+    weights = Weights(data.arrivals(features) @ inverse, data.next_states if isinstance(data, Log) else None)
     return Fit(weights, root, _log_det(lower), data.visits, norms, regularization * jnp.sqrt(lengths))
 
 

@@ -18,6 +18,7 @@ from jaxrl_fa.planning.oracle import reward_range
 # Directions in which the row sums vary by less than this are rounding error, which would give the parameter away.
 _RANK_TOLERANCE = 1e-4
 _LINEAR_REWARD_ERROR = 1e-6
+_FEWEST_STEPS = 2**12  # each bound on T compiles anew, and smaller ones save nothing
 
 
 @jax.tree_util.register_dataclass
@@ -42,6 +43,9 @@ class View:
     successors: Any = None  # [S, A, U], padded at the end with -1; None if every state is a candidate
     row_sums: Any = None  # mixtures: ([m, d], [m]), the equations on θ that make every row sum to 1
     optimal_policy: Any = None  # [stages, S], for the yardstick alone
+    few_steps: int | None = dataclasses.field(
+        default=None, metadata={"static": True}
+    )  # linear: a bound on T, if below S
 
     @property
     def states(self) -> int:
@@ -128,7 +132,9 @@ def _dynamics(view: View, mdp: MDP, model_class: str | None, known_successors: b
             linear = to_linear(mdp)
             view = _scaled(view, linear.features, linear.features)
             rows = view.features.swapaxes(0, 1).reshape(-1, view.dim)
-            viewed = Viewed(dataclasses.replace(view, rows=rows), linear.mu, features)
+            bound = max(_FEWEST_STEPS, 1 << int(view.steps - 1).bit_length())
+            view = dataclasses.replace(view, rows=rows, few_steps=bound if bound < view.states else None)
+            viewed = Viewed(view, linear.mu, features)
         case "mixture":
             mixture = to_mixture(mdp)
             successors = "" if mixture.successors is None else ", successors"

@@ -3,6 +3,7 @@
 import math
 from typing import Any, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -20,7 +21,7 @@ from jaxrl_fa.planning.optimistic import clip_span, greedy
 class Plan(NamedTuple):
     """The regression as it stood at the last doubling. Sweep n of it gives Q for step T + 1 - n."""
 
-    weights: Float[Array, "S d"]  # (Λ⁻¹ C)ᵀ, so that w = (V - m) @ weights
+    weights: Any  # `design.Weights`, which give w for V - m
     paid: Float[Array, "A S"]  # r + γ times the bonus
     ties: Float[Array, "A S"]
     values: Float[Array, " S"]  # the V of the last sweep, less its minimum
@@ -145,15 +146,17 @@ class LSCVIUCB(Adapting):
         return Costs(plan=200 + work / 10, refresh=40 + work / 40, block=64, group=plan_group(view))
 
     def estimate(self, view: View, memory: Memory) -> Array:
-        return self._mark(view, memory.design)[1].weights.T / view.feature_scale
+        return self._mark(view, memory.design)[1].weights.dense(view.states).T / view.feature_scale
 
     # From here to `_dim` is all that reads the features.
-    def _empty(self, view: View) -> tuple[design.Design, Array]:
+    def _empty(self, view: View) -> tuple[design.Design, Any]:
         """The regression before any data, and its weights."""
-        return design.empty(view.rows, view.states, self.regularization), jnp.zeros((view.states, view.dim))
+        empty = design.empty(view.rows, view.states, self.regularization, view.few_steps)
+        shapes = jax.eval_shape(lambda held: self._mark(view, held)[1].weights, empty)
+        return empty, jax.tree.map(jnp.zeros_like, shapes)
 
     def _add(self, view: View, data: Any, pair: Array, now: Moment, outcome: Outcome) -> Any:
-        return data.add(pair, view.features[now.state, outcome.action], outcome.next_state, now.active)
+        return data.add(pair, view.rows[pair], outcome.next_state, now.active)
 
     def _check(self, view: View, held: design.Design) -> design.Design:
         return design.check(held, view.rows, self.regularization)
@@ -161,9 +164,9 @@ class LSCVIUCB(Adapting):
     def _mark(self, view: View, held: design.Design) -> tuple[design.Design, Any]:
         return design.mark(held, view.rows, self.regularization)
 
-    def _predict(self, view: View, weights: Array, values: Array) -> Array:
+    def _predict(self, view: View, weights: Any, values: Array) -> Array:
         """⟨φ, w⟩ of every pair, for the w that fits `values`."""
-        return values @ weights @ view.rows.T
+        return weights.fitting(values) @ view.rows.T
 
     def _dim(self, view: View) -> Array | int:
         return view.dim
@@ -172,7 +175,9 @@ class LSCVIUCB(Adapting):
         return self._beta(view) * jnp.sqrt(fit.squared_norms)
 
     def _noise_bonus(self, view: View, fit: design.Fit, values: Array) -> Float[Array, " pairs"]:
-        mean, square = (self._predict(view, fit.weights, power).ravel() for power in (values, values**2))
+        mean, square = jax.vmap(lambda power: self._predict(view, fit.weights, power).ravel())(
+            jnp.stack([values, values**2])
+        )
         own = jnp.maximum(square - mean**2, 0.0)
         # By leverage, so that a pair that is played for ever does not drown out the others.
         leverage = fit.visits * fit.squared_norms

@@ -70,7 +70,7 @@ class LeastSquaresIteration(Episodic):
         def fitted(data: design.Counts | design.Sums) -> Model:
             fit = design.regress(data, view.rows, self.regularization)
             norms = jnp.sqrt(fit.squared_norms).reshape(view.actions, view.states)
-            return Model(fit.weights, view.planning_rewards + beta * norms)
+            return Model(fit.weights.rows, view.planning_rewards + beta * norms)
 
         def backup(values: Array, model: Model) -> Float[Array, "A S"]:
             return model.paid + (values @ model.weights @ view.rows.T).reshape(model.paid.shape)
@@ -87,7 +87,7 @@ class LeastSquaresIteration(Episodic):
     def estimate(self, view: View, memory: Memory) -> Array:
         """From the data of all stages."""
         data = jax.tree.map(lambda stages: stages.sum(axis=0), memory.data) if self.stage_axis(view) else memory.data
-        return design.regress(data, view.rows, self.regularization).weights.T / view.feature_scale
+        return design.regress(data, view.rows, self.regularization).weights.rows.T / view.feature_scale
 
 
 class LSVIUCB(LeastSquaresIteration):
