@@ -36,6 +36,7 @@ from .planning.solutions import solve as solve
 from .stats import summary as summary
 from .theory.exponents import exponent as exponent
 from .theory.patterns import lower_bound as lower_bound
+from .theory.profiles import profile as profile
 from .theory.scaling import scaling as scaling
 from .theory.theory_checks import theory_checks as theory_checks
 from .tuning.tuning import tune as tune

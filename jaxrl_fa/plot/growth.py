@@ -49,7 +49,7 @@ def scaling(
         entries += draw_slopes(panel, series.against, sizes, means, fits.proved.to_numpy(), fits.index.to_numpy())
     count = series.result.sizes[series.unit]
     spread = f"{count:,} {series.unit}s, {100 * confidence:g}% intervals" if count > 1 else "one seed"
-    label = _AXES.get(series.against) or literal(result.attrs.get("swept", "point"))
+    label = axis_name(result.attrs.get("swept", "point") if series.against == "point" else series.against)
     panel.set(xlabel=label, ylabel=f"mean final {measure.replace('_', ' ')}\n({spread})")
     return _finish(panel, sizes, entries, ax is None)
 
@@ -83,12 +83,20 @@ def lower_bound(result: xr.Dataset, *, ax: Axes | None = None) -> Figure:
     return _finish(panel, steps, entries, ax is None)
 
 
-def _finish(panel: Axes, sizes: np.ndarray, entries: Sequence[tuple[Any, str]], own_figure: bool) -> Figure:
+def axis_name(swept: str) -> str:
+    return _AXES.get(swept) or literal(swept)
+
+
+def log_axes(panel: Axes, sizes: np.ndarray) -> None:
     panel.set(xscale="log", yscale="log")
     if sizes.max() < 100 * sizes.min():  # too few powers of ten to read the axis by
         ticks = np.unique(sizes) if len(sizes) <= 6 else np.geomspace(sizes.min(), sizes.max(), 4)
         panel.set_xticks(ticks, [f"{tick:,.0f}" if tick >= 100 else f"{tick:.3g}" for tick in ticks])
     panel.xaxis.set_minor_formatter(NullFormatter())
+
+
+def _finish(panel: Axes, sizes: np.ndarray, entries: Sequence[tuple[Any, str]], own_figure: bool) -> Figure:
+    log_axes(panel, sizes)
     write_legend(panel, entries, loc="upper center", bbox_to_anchor=(0.5, -0.2))  # below, where it hides no data
     figure: Figure = panel.get_figure(root=True)  # type: ignore[assignment]
     if own_figure:

@@ -12,6 +12,7 @@ from jaxrl_fa.stats.samples import restored
 from jaxrl_fa.theory.intervals import mean_error
 from jaxrl_fa.theory.rates import proved_exponents
 
+DIMENSIONS = ("learner", "point", "instance", "seed")
 _MEASURED = ("steps", "dim", "span", "states", "actions")
 _LEAST_SPREAD = 1e-6  # of the logarithms; less is rounding error
 
@@ -53,12 +54,33 @@ def exponent(
     return table.assign(proved=_proved(series), unit=series.unit)
 
 
+def of_scaling(result: xr.Dataset) -> xr.Dataset:
+    return restored(result, "fa.scaling", "states", DIMENSIONS)
+
+
 def checked_series(result: xr.Dataset, against: str | None, measure: str) -> Series:
-    dimensions = ("learner", "point", "instance", "seed")
-    result = restored(result, "fa.scaling", "states", dimensions)
+    result = of_scaling(result)
+    if result.attrs.get("swept") == "seeds":
+        raise ValueError("Regret has no exponent in the number of seeds; fa.profile gives those of the costs.")
     one_of("measure", measure, ("gap_regret", "regret"))
     if message := failures(result):
         raise ValueError(f"{message} A fit to the rest would mislead; select the runs that you want.")
+    swept = result.attrs.get("swept", "point")
+    name, sizes = abscissa(result, against)
+    regrets = result[measure].transpose(*DIMENSIONS).values
+    means = regrets.mean(axis=(2, 3))
+    if not (means > 0).all():
+        learner, point = np.argwhere(~(means > 0))[0]
+        raise ValueError(
+            f"The mean {measure} of {result.learner[learner].item()!r} at {swept}={result.point[point].item()} is "
+            f"{means[learner, point]:g}, which has no logarithm; select other learners or points"
+            + (', or use measure="gap_regret".' if measure == "regret" else ".")
+        )
+    return Series(result, name, sizes, regrets)
+
+
+def abscissa(result: xr.Dataset, against: str | None) -> tuple[str, np.ndarray]:
+    """The variable that `against` stands for, and its values over [points, instances]."""
     swept = result.attrs.get("swept", "point")
     name = swept if against is None else against
     one_of("against", name, list(dict.fromkeys([swept, *_MEASURED, "point"])))
@@ -70,16 +92,7 @@ def checked_series(result: xr.Dataset, against: str | None, measure: str) -> Ser
         raise ValueError(f"{shown} is missing or not positive at some point; select others, or change against.")
     if np.ptp(np.log(sizes.mean(axis=1))) < _LEAST_SPREAD:
         raise ValueError(f"{shown} is the same at every point, so it has no exponent; change against, or sweep it.")
-    regrets = result[measure].transpose(*dimensions).values
-    means = regrets.mean(axis=(2, 3))
-    if not (means > 0).all():
-        learner, point = np.argwhere(~(means > 0))[0]
-        raise ValueError(
-            f"The mean {measure} of {result.learner[learner].item()!r} at {swept}={result.point[point].item()} is "
-            f"{means[learner, point]:g}, which has no logarithm; select other learners or points"
-            + (', or use measure="gap_regret".' if measure == "regret" else ".")
-        )
-    return Series(result, name, sizes.astype(float), regrets)
+    return name, sizes.astype(float)
 
 
 def _fit(sizes: np.ndarray, regrets: np.ndarray, confidence: float, unseen: float) -> dict[str, float]:

@@ -54,8 +54,10 @@ def rehearse(place: str, sweep: Sweep, truth: Truth, steps: int, known: Knowledg
 
 
 def joined(results: Sequence[xr.Dataset], dimension: str, values: Sequence[Any]) -> xr.Dataset:
-    """The last step of each result, along a new dimension."""
+    """The last step of each result, along a new dimension. A seed that one of them lacks has an empty status there."""
     ends = [result.isel(step=-1, drop=True) for result in results]
     varying = [name for name in ends[0] if name not in _OF_THE_LEARNER]
-    together = xr.concat(ends, dimension, data_vars=varying, coords="minimal", compat="override", join="exact")
+    together = xr.concat(
+        ends, dimension, data_vars=varying, coords="minimal", compat="override", join="outer", fill_value={"status": ""}
+    )
     return together.assign_coords({dimension: list(values)}).transpose("learner", dimension, ..., missing_dims="ignore")

@@ -1,0 +1,106 @@
+"""Regret and costs against the swept argument."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator
+
+from jaxrl_fa.plot import legends
+from jaxrl_fa.plot.growth import axis_name, log_axes
+from jaxrl_fa.plot.slopes import write_legend
+from jaxrl_fa.plot.style import literal, panels
+from jaxrl_fa.theory.exponents import of_scaling
+from jaxrl_fa.theory.profiles import Profile, profiles
+
+_TITLES = {
+    "runs_s": "all runs, s",
+    "compile_s": "compilation, s",
+    "memory_MB": "peak memory, MB",
+    "step_ns": "a step, ns",
+    "acting_ns": "of which acting, ns",
+    "updating_ns": "of which updating, ns",
+    "planning_ns": "of which planning, ns",
+}
+_COLUMNS, _PANEL_INCHES, _LINE_INCHES = 4, 2.2, 0.2
+_MARKERS = "os^Dv<>"
+
+
+def profile(
+    result: xr.Dataset,
+    against: str | None = None,
+    measure: str = "gap_regret",
+    *,
+    confidence: float = 0.95,
+    ax: Sequence[Axes] | None = None,
+) -> Figure:
+    """The table of `fa.profile` on logarithmic axes, with each curve's exponent.
+
+    `ax` takes eight axes, or three for a result of `profile=False`.
+    """
+    found, styles = profiles(result, against, measure, confidence), legends.styles(of_scaling(result))
+    titles = {measure: f"final {measure.replace('_', ' ')}"} | _TITLES
+    columns = [column for column in titles if column in found[0].points]
+    axes = panels(len(columns), _grid(len(columns)) if ax is None else ax)
+    for panel, column in zip(axes, columns, strict=True):
+        lines = [
+            _draw(panel, one, column, styles[one.learner] | {"marker": _MARKERS[index % len(_MARKERS)]})
+            for index, one in enumerate(found)
+        ]
+        panel.set_title(titles[column], fontsize="medium")
+        panel.set_xlabel(axis_name(str(found[0].points.index.name)))
+        _scale(panel, found, column)
+        fitted = zip(lines, (one.exponents[column] for one in found), strict=True)
+        slopes = [(line, f"{slope:z.2f}".replace("-", "−")) for line, slope in fitted if not np.isnan(slope)]
+        if 0 < len(slopes) <= legends.INSIDE_UP_TO:
+            write_legend(panel, slopes, handlelength=1.5, labelspacing=0.15, borderaxespad=0.1, handletextpad=0.4)
+    figure: Any = axes[0].get_figure(root=True)
+    across = max(1, min(_COLUMNS, 12 * len(columns) // max(len(one.learner) + 6 for one in found)))
+    names = figure.legend(lines, ["name"] * len(lines), loc="outside lower center", ncols=across, frameon=False)
+    for text, one in zip(names.get_texts(), found, strict=True):
+        text.set_text(literal(one.learner))
+    if ax is None:
+        figure.set_figheight(figure.get_figheight() + _LINE_INCHES * -(-len(found) // across))
+    return figure
+
+
+def _grid(count: int) -> list[Axes]:
+    rows, columns = -(-count // _COLUMNS), min(count, _COLUMNS)
+    size = _PANEL_INCHES * columns, _PANEL_INCHES * rows
+    axes = list(plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)[1].flat)
+    for panel in axes:
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.grid(linewidth=0.4, alpha=0.4)
+        panel.tick_params(labelsize="small")
+    return axes
+
+
+def _draw(panel: Axes, one: Profile, column: str, style: dict[str, Any]) -> Any:
+    values = one.points[column].where(one.points[column] > 0)
+    if (margins := one.points.get(f"{column}_ci")) is not None:
+        panel.vlines(values.index, values - margins, values + margins, color=style["color"], linewidth=1)
+    return panel.plot(values.index, values.values, **style | {"linewidth": 1.2, "markersize": 3.5})[0]
+
+
+def _scale(panel: Axes, found: Sequence[Profile], column: str) -> None:
+    values = np.concatenate([one.points[column] for one in found])
+    shown = values[values > 0]
+    if len(shown):
+        # At least a decade, so that the noise of a constant does not look like a trend. The top holds the exponents.
+        margin = max(1.3, np.sqrt(10 * shown.min() / shown.max()))
+        low, high = shown.min() / margin, shown.max() * margin
+        panel.set_ylim(low, high * (high / low) ** 0.15)
+    else:
+        panel.set_ylim(1, 10)
+        panel.text(0.5, 0.5, "cached" if column == "compile_s" else "none", ha="center", transform=panel.transAxes)
+    log_axes(panel, found[0].points.index.values)
+    low, high = panel.get_ylim()
+    panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+    panel.yaxis.set_major_formatter(FuncFormatter(lambda tick, _: f"{tick:,.0f}" if tick >= 1 else f"{tick:g}"))
+    panel.tick_params("y", which="minor", labelleft=False)
+    if not len(shown):
+        panel.tick_params("y", which="both", left=False, labelleft=False)

@@ -1,0 +1,1 @@
+"""What a learner's runs cost: compilation, memory, and the parts of a step."""

@@ -1,0 +1,62 @@
+"""One batch of runs, compiled from `fa.simulate`, to weigh and time."""
+
+import dataclasses
+import functools
+import time
+import uuid
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxrl_fa import compat
+from jaxrl_fa.engine import Curves, Prepared, simulate
+from jaxrl_fa.engine.streams import run_key
+from jaxrl_fa.profiling.stand_ins import StandIn, Updating
+
+
+class Program(NamedTuple):
+    compiled: Any
+    compile_seconds: float
+
+    @property
+    def peak_bytes(self) -> int:
+        """XLA fixes every buffer when it compiles, so this owes nothing to what ran before."""
+        sizes = self.compiled.memory_analysis()
+        held = sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes
+        return held - sizes.alias_size_in_bytes
+
+
+class Batch:
+    """Make and call it inside `fa.float64()`."""
+
+    def __init__(self, prepared: Prepared, learner: StandIn, seed: int, numbers: np.ndarray) -> None:
+        self.prepared, *self.others = jax.device_put((prepared, learner, np.uint32(seed), numbers))
+        leaves, structure = jax.tree.flatten((self.prepared, *self.others))
+        self.program = _program(structure, tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves))
+
+    def play(self, steps: int) -> tuple[float, Curves]:
+        """The seconds that runs of this length take, and their result."""
+        old = self.prepared
+        length, grid = jax.device_put((np.asarray(steps, old.view.steps.dtype), np.array([steps], old.grid.dtype)))
+        prepared = dataclasses.replace(old, view=dataclasses.replace(old.view, steps=length), grid=grid)
+        # CPU time leaves out the other programs on the machine.
+        clock = time.process_time if jax.default_backend() == "cpu" else time.perf_counter
+        started = clock()
+        curves = jax.block_until_ready(self.program.compiled(prepared, *self.others))
+        return clock() - started, curves
+
+
+@functools.lru_cache(maxsize=128)
+def _program(structure: Any, shapes: tuple[jax.ShapeDtypeStruct, ...]) -> Program:
+    def batch(prepared: Prepared, learner: StandIn, seed: jax.Array, numbers: jax.Array) -> Curves:
+        def one(number: jax.Array, own: dict[str, Any]) -> Curves:
+            return simulate(prepared, learner.replace(**own), run_key(seed, number))
+
+        return jax.vmap(one)(numbers, {"memory": learner.memory} if isinstance(learner, Updating) else {})
+
+    # The name is part of the key of JAX's cache on disk, from which a program would load in no time.
+    batch.__name__ = f"batch_{uuid.uuid4().hex[:12]}"
+    options, started = compat.compiler_options(), time.perf_counter()
+    compiled = jax.jit(batch, keep_unused=True).lower(*structure.unflatten(shapes)).compile(options)
+    return Program(compiled, time.perf_counter() - started)
