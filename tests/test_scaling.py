@@ -48,7 +48,7 @@ def power(sizes, exponent, instances=1, seeds=3):
 
 def test_each_length_is_its_own_run():
     mdp, learner = fa.instances.riverswim(), fa.learners.UCRL2()
-    result = fa.scaling(mdp, learner, [200, 800], [3, 5, 8], seed=2, **QUIET)
+    result = fa.scaling(mdp, learner, [200, 800], [3, 5, 8], seed=2, profile=False, **QUIET)
     for steps in (200, 800):
         alone = fa.run(mdp, learner, steps, [3, 5, 8], seed=2, record=1, **QUIET).isel(step=-1)
         here = result.sel(point=steps)
@@ -61,7 +61,9 @@ def test_each_length_is_its_own_run():
 
 def test_a_family_is_swept_and_measured(tmp_path):
     family = functools.partial(fa.instances.two_state_mixture, dim=3)
-    result = fa.scaling(family, fa.learners.Uniform(), 20_000, 4, instances=[0, 1, 4], diameter=[5, 10, 40], **QUIET)
+    result = fa.scaling(
+        family, fa.learners.Uniform(), 20_000, 4, instances=[0, 1, 4], diameter=[5, 10, 40], profile=False, **QUIET
+    )
     delta = 1 / np.array([5, 10, 40])
     np.testing.assert_allclose(result.span, np.tile(1 / (2.8 * delta[:, None]), 3))
     assert [np.unique(result[name]).item() for name in ("dim", "states", "actions", "steps")] == [3, 2, 4, 20_000]
@@ -88,6 +90,8 @@ def test_a_family_is_swept_and_measured(tmp_path):
         (fa.instances.riverswim, {"dim": [3, 4]}, TypeError, "It takes states"),
         (fa.instances.riverswim, {"states": [3, 4], "instances": 2}, TypeError, "seed"),
         (fa.instances.riverswim(), {"states": [3, 4]}, TypeError, "One model takes no states"),
+        (fa.instances.riverswim, {"seeds": [0, 1]}, ValueError, "no other list"),
+        (fa.instances.riverswim, {"steps": [10, 20], "trace": "t", "profile": False}, ValueError, "trace"),
         ("riverswim", {"steps": [10, 20]}, TypeError, "family"),
         (fa.instances.episodic_mnl, {"horizon": [2, 3], "setting": fa.FiniteHorizon}, ValueError, "horizon, 3"),
         (fa.instances.random_linear, {"dim": [2, 4]}, ValueError, "FOPO at dim=4"),

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -89,8 +90,12 @@ class Acting(Updating):
     """Never changes that memory either."""
 
     def observe(self, view: View, memory: Counted, now: Moment, outcome: Outcome) -> Counted:
-        # Without the barrier, whatever `act` computes from the memory alone would be moved out of the loop.
-        return lax.optimization_barrier(memory._replace(turns=memory.turns + 1))
+        def hidden(old: Array, new: Array) -> Array:
+            return old if new is old else lax.optimization_barrier(old)
+
+        # The update is dropped, but what it would change must not look constant: work on it would leave the loop.
+        updated = super().observe(view, memory, now, outcome)
+        return updated._replace(memory=jax.tree.map(hidden, memory.memory, updated.memory))
 
     def wants_plan(self, view: View, memory: Counted, now: Moment) -> Array:
         return self.never

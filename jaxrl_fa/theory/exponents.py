@@ -13,7 +13,7 @@ from jaxrl_fa.theory.intervals import mean_error
 from jaxrl_fa.theory.rates import proved_exponents
 
 DIMENSIONS = ("learner", "point", "instance", "seed")
-_MEASURED = ("steps", "dim", "span", "states", "actions")
+MEASURED = ("steps", "dim", "span", "states", "actions")
 _LEAST_SPREAD = 1e-6  # of the logarithms; less is rounding error
 
 
@@ -21,7 +21,7 @@ class Series(NamedTuple):
     """A result of `fa.scaling`, ready for a fit."""
 
     result: xr.Dataset
-    against: str  # one of `_MEASURED`, or "point"
+    against: str  # one of `MEASURED`, or "point"
     sizes: np.ndarray  # [points, instances]
     regrets: np.ndarray  # [learners, points, instances, seeds]
 
@@ -83,8 +83,8 @@ def abscissa(result: xr.Dataset, against: str | None) -> tuple[str, np.ndarray]:
     """The variable that `against` stands for, and its values over [points, instances]."""
     swept = result.attrs.get("swept", "point")
     name = swept if against is None else against
-    one_of("against", name, list(dict.fromkeys([swept, *_MEASURED, "point"])))
-    if name == swept and (name not in _MEASURED or result[name].isnull().any()):
+    one_of("against", name, list(dict.fromkeys([swept, *MEASURED, "point"])))
+    if name == swept and (name not in MEASURED or result[name].isnull().any()):
         name = "point"
     sizes = result[name].broadcast_like(result.status).isel(learner=0, seed=0).transpose("point", "instance").values
     shown = swept if name == "point" else name
@@ -120,7 +120,7 @@ def _fit(sizes: np.ndarray, regrets: np.ndarray, confidence: float, unseen: floa
 def _proved(series: Series) -> np.ndarray:
     """A bound's exponent in one quantity says nothing where the others that it depends on are swept too."""
     result = series.result
-    moving = {name for name in _MEASURED if (result[name] > result[name].min("point")).any()}
+    moving = {name for name in MEASURED if (result[name] > result[name].min("point")).any()}
     entangled = series.against == "span" and (
         moving != {"span"} or not all(text.startswith("AverageReward") for text in result.setting.values.flat)
     )
