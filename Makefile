@@ -1,7 +1,8 @@
 PYTHON ?= python3
+COLAB_PYTHON ?= python3.13
 BIN := .venv/bin
 
-.PHONY: demo test bench
+.PHONY: demo test versions bench
 
 demo: .venv/has-package
 	$(BIN)/jaxrl-fa demo --figure demo.png
@@ -11,6 +12,9 @@ test: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 -q
+
+versions:
+	tests/versions.sh $(COLAB_PYTHON)
 
 bench: .venv/has-bench .venv-statisticalrl/has-package .venv-rlberry/has-package
 	$(BIN)/python benchmarks/learners.py --statisticalrl .venv-statisticalrl/bin/python
