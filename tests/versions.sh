@@ -25,22 +25,22 @@ check() {
     local env=$1 name=$2
     "$env/bin/jaxrl-fa" demo --steps 1000 --seeds 16 --no-progress --figure "$name.png"
     test -s "$name.png"
-    "$env/bin/pip" install -q hypothesis pytest pytest-timeout
-    pins "$env"
+    pins "$env" | tee kept
+    "$env/bin/pip" install -q --constraint kept gymnasium hypothesis pytest pytest-timeout
     "$env/bin/pytest" -q -p no:cacheprovider @core-tests
 }
 
 "$python" -m venv tools
 tools/bin/pip install -q build
-tools/bin/python -m build --outdir dist "$checkout" > /dev/null
+tools/bin/python -m build --outdir dist "$checkout"
 wheel=$(echo "$scratch"/dist/*.whl)
 
 echo "== The wheel, over Colab's JAX"
 "$python" -m venv "$colab"
 echo "$colab_pins" | xargs "$colab/bin/pip" install -q
 "$colab/bin/pip" install -q "$wheel"
-check "$colab" colab
 diff <(echo "$colab_pins") <(pins "$colab")
+check "$colab" colab
 
 echo "== The last commit by its git URL, on the newest JAX"
 url="git+file://$checkout@$(git -C "$checkout" rev-parse HEAD)"
