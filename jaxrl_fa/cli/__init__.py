@@ -1,14 +1,29 @@
 """The `jaxrl-fa` command. It imports JAX only inside a command, so that `--help` answers at once."""
 
+import os
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from jaxrl_fa.cli.options import MODEL, Experiment, FigurePath, Gamma, Horizon, Progress, Read, with_experiment
+from jaxrl_fa.cli.mistakes import one_line
+from jaxrl_fa.cli.options import (
+    MODEL,
+    Experiment,
+    FigurePath,
+    Gamma,
+    Horizon,
+    LogLog,
+    Progress,
+    Read,
+    Steps,
+    with_experiment,
+)
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+_INTERRUPTED = 130  # what Typer returns after Ctrl-C
 
 
 @app.callback()
@@ -18,11 +33,19 @@ def _() -> None:
 
 @app.command()
 @with_experiment
-def run(experiment: Experiment, loglog: Annotated[bool, typer.Option(help="Logarithmic axes.")] = False) -> None:
+def run(
+    experiment: Experiment,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Store the runs here. The same command again resumes.")
+    ] = None,
+    loglog: LogLog = False,
+    diagnostics: Annotated[bool, typer.Option(help="Audit each plan against the true model.")] = False,
+    final_state: Annotated[bool, typer.Option(help="Also store each run's last memory.")] = False,
+) -> None:
     """Run learners on models, and print a table of their regret."""
-    from jaxrl_fa.cli import commands
+    from jaxrl_fa.cli import runs
 
-    commands.run(experiment, loglog)
+    runs.run(experiment, out, loglog, diagnostics, final_state)
 
 
 @app.command()
@@ -33,9 +56,9 @@ def tune(
     per_instance: Annotated[bool, typer.Option(help="Choose for each instance, not by the mean over them.")] = False,
 ) -> None:
     """Tune each learner over its lists, or else its bonus, and print the winners' regret on fresh seeds."""
-    from jaxrl_fa.cli import commands
+    from jaxrl_fa.cli import runs
 
-    commands.tune(experiment, budget, per_instance)
+    runs.tune(experiment, budget, per_instance)
 
 
 @app.command()
@@ -53,13 +76,13 @@ def solve(
     """Print a model's kind, and each state's optimal value and action; under a finite horizon, at the first stage."""
     from jaxrl_fa.cli import commands
 
-    commands.solve(model, read, commands.setting(gamma, horizon), figure, {"method": method, "tolerance": tolerance})
+    commands.solve(model, read, gamma, horizon, figure, method=method, tolerance=tolerance)
 
 
 @app.command()
 def demo(
     figure: FigurePath = Path("demo.png"),
-    steps: Annotated[int, typer.Option(help="Steps in each run.")] = 50_000,
+    steps: Steps = 50_000,
     seeds: Annotated[int, typer.Option(help="Runs of each learner.")] = 1024,
     progress: Progress = True,
 ) -> None:
@@ -78,7 +101,16 @@ def list_all(markdown: Annotated[bool, typer.Option(help="Print the learners as 
 
 
 def main() -> None:
+    # Figures only go to files. A display that closed during a long run must not cost one.
+    os.environ["MPLBACKEND"] = "agg"
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app()
-    except (ValueError, TypeError, OSError, RuntimeError) as error:
-        sys.exit(f"Error: {error}")
+        code = app(sys.argv[1:] or ["--help"], prog_name="jaxrl-fa", standalone_mode=False)
+    except Exception as error:
+        if (line := one_line(error)) is None:
+            raise
+        sys.exit(f"Error: {line}")
+    if code == _INTERRUPTED:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # another Ctrl-C ends the wait for threads
+        print("Interrupted.", file=sys.stderr)
+    sys.exit(code or 0)

@@ -5,12 +5,11 @@ import importlib.util
 import inspect
 import re
 import sys
-import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxrl_fa.cli.calls import build
+from jaxrl_fa.cli.calls import Entry, build, distinct
 from jaxrl_fa.experiments.sweeps import Sweep, sweep
 from jaxrl_fa.learners import BUILT_IN, Learner
 
@@ -18,18 +17,27 @@ LEARNERS = {kind.__name__: kind for kind in BUILT_IN}
 _IN_FILE = re.compile(r"(?P<path>.+?\.py)(:\s*(?P<call>\w*\s*(\(.*)?))?", re.DOTALL)
 
 
-def read_learners(texts: Sequence[str]) -> dict[str, Learner | Sweep]:
+def read_learners(given: Sequence[str | Entry]) -> dict[str, Learner | Sweep]:
     """By name. A sweep's points add their own values, so its name leaves out the lists unless it is then taken."""
+    entries = distinct(Entry(one) if isinstance(one, str) else one for one in given)
     named: dict[str, Learner | Sweep] = {}
-    for text in dict.fromkeys(texts):
-        own = _IN_FILE.fullmatch(text.strip())
-        kinds, call = (_defined_in(Path(own["path"]).expanduser().resolve()), own["call"]) if own else (LEARNERS, text)
-        if own and not call:
-            raise ValueError(f"-l {text} must name a learner in the file, as in {own['path']}:{next(iter(kinds))}.")
-        learner = build("learner", call, {name: _sweeping(kind) for name, kind in kinds.items()})
+    for text, entry in entries.items():
+        with entry.named_in_errors():
+            kinds, call = _kinds_and_call(entry)
+            learner = build("learner", call, {name: _sweeping(kind) for name, kind in kinds.items()}, **entry.keywords)
         short = repr(learner).removesuffix("()") if isinstance(learner, Sweep) else call
-        named[text if short in named or short in texts else short] = learner
+        named[text if entry.name or short in named or short in entries else short] = learner
     return named
+
+
+def _kinds_and_call(entry: Entry) -> tuple[dict[str, type[Learner]], str]:
+    own = _IN_FILE.fullmatch(entry.text.strip())
+    if not own:
+        return LEARNERS, entry.text
+    kinds = _defined_in(entry.path(own["path"]).resolve())
+    if not own["call"]:
+        raise ValueError(f"{entry.text} must name a learner in the file, as in {own['path']}:{next(iter(kinds))}.")
+    return kinds, own["call"]
 
 
 def _sweeping(kind: type[Learner]) -> Callable[..., Learner | Sweep]:
@@ -50,14 +58,9 @@ def _defined_in(path: Path) -> dict[str, type[Learner]]:
     # The name can shadow no module, and is registered because dataclasses look their module up.
     spec = importlib.util.spec_from_file_location(f"<{path}>", path)
     if not (path.is_file() and spec and spec.loader):
-        raise ValueError(f"There is no file {path}; write -l as FILE.py:Learner(key=value, ...).")
+        raise ValueError(f"There is no file {path}; write a learner as FILE.py:Learner(key=value, ...).")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except Exception as error:
-        lines = [f", line {at.lineno}" for at in traceback.extract_tb(error.__traceback__) if at.filename == str(path)]
-        reason = " ".join(f"{type(error).__name__}: {error}".split())
-        raise ValueError(f"Cannot import {path}{''.join(lines[-1:])}: {reason}") from None
+    spec.loader.exec_module(module)
     classes = inspect.getmembers(module, inspect.isclass)
     kinds = {name: kind for name, kind in classes if issubclass(kind, Learner) and kind.act is not Learner.act}
     if not kinds:
