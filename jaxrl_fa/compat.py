@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.experimental
+import psutil
 
 # By default XLA uses half of AVX-512, and hands small reductions to YNNPACK, whose call costs more than their work.
 # That library's matrix products are the faster ones, so it keeps those. Each core has a chunk of its own, so
@@ -29,6 +30,17 @@ def float64() -> AbstractContextManager[Any]:
 def cores() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def devices() -> list[Any]:
+    """This process's devices, or the one that `jax.default_device` names."""
+    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    return [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
+
+
+def memory(device: Any) -> int:
+    """How many bytes JAX may use on a device."""
+    return (device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total
 
 
 @functools.cache

@@ -1,1 +1,1 @@
-"""The host side: chunks of runs, threads, progress and results."""
+"""The host side: chunks of runs, threads and workers, progress, stored work and results."""

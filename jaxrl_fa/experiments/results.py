@@ -1,8 +1,8 @@
 """The layout of a result."""
 
 import json
-from collections.abc import Mapping, Sequence
-from importlib.metadata import version
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -11,80 +11,97 @@ import xarray as xr
 
 from jaxrl_fa.engine.loop import STATUS_NAMES, Curves
 from jaxrl_fa.engine.records import Statistics
-from jaxrl_fa.experiments.chunks import Chunk
-from jaxrl_fa.experiments.execution import Timing
 from jaxrl_fa.experiments.sweeps import Sweep
 from jaxrl_fa.learners import Learner
 
+NOT_RUN = "not run"
 _RUN = ("learner", "instance", "seed")
-_TAKEN = {*_RUN, "step", *Curves._fields, *Timing._fields, "algorithm", "parameters", "told", "width", "sweep"}
+_TAKEN = {*_RUN, "step", *Curves._fields, "algorithm", "parameters", "told", "width", "sweep"}
 _TAKEN |= {"model", "gain", "span", "typical_gap", "episode", "constants", "departures"}
+_TAKEN |= {"compile_seconds", "compute_seconds"}
 _FREE = {"bonus", "failure_probability"}  # a theorem allows any value of these
 
 
-class Finished(NamedTuple):
-    """The runs of one learner, or of one sweep, on every instance."""
+class Resolved(NamedTuple):
+    """One learner, or one sweep, on every instance."""
 
     sweep: Sweep
-    resolved: Sequence[Sequence[Learner]]  # [instance][point]
+    learners: Sequence[Sequence[Learner]]  # [instance][point]
     told: Sequence[str]
-    chunks: Sequence[Chunk]
-    curves: Sequence[Curves]
-    timing: Timing
 
 
-def dataset(
-    finished: Mapping[str, Finished],
+class Runs(NamedTuple):
+    """Finished runs, along the first axis of each variable."""
+
+    variables: Mapping[str, np.ndarray]
+    seconds_each: float
+    origin: Mapping[str, str]  # the device and the versions
+
+
+class Table:
+    """Gathers runs into the arrays of a result."""
+
+    def __init__(self, outline: xr.Dataset) -> None:
+        self.outline = outline
+        self.filled = np.zeros([outline.sizes[name] for name in _RUN], bool)
+        self._seconds = np.zeros(len(self.filled))
+        self._origins: dict[str, set[str]] = defaultdict(set)
+        self._arrays: dict[str, np.ndarray] = {}
+        curve, count = np.zeros((0, outline.sizes["step"])), np.zeros(0, np.int32)
+        self.add(np.zeros((0, 3), int), Runs(variables(Curves(curve, curve, {}, count, count, count, None)), 0, {}))  # type: ignore[arg-type]
+
+    def add(self, places: np.ndarray, runs: Runs) -> None:
+        """`places` has a row for each run: the positions of its learner, instance and seed."""
+        for name, values in runs.variables.items():
+            self._arrays[name] = _with_room(self._arrays.get(name), self.filled.shape, values)
+            self._arrays[name][(*places.T, *map(slice, values.shape[1:]))] = values
+        self.filled[tuple(places.T)] = True
+        np.add.at(self._seconds, places[:, 0], runs.seconds_each)
+        for name, text in runs.origin.items():
+            self._origins[name].add(text)
+
+    def dataset(self) -> xr.Dataset:
+        status = np.array([*STATUS_NAMES, NOT_RUN])[np.where(self.filled, self._arrays["status"], -1)]
+        arrays = self._arrays | {"status": status}
+        runs = {name: (_dimensions(name, values), values) for name, values in arrays.items()}
+        origins = {name: ", ".join(sorted(texts)) for name, texts in self._origins.items()}
+        return self.outline.assign(runs | {"compute_seconds": ("learner", self._seconds)}).assign_attrs(origins)
+
+
+def outline(
+    resolved: Mapping[str, Resolved],
     instances: Mapping[str, Mapping[str, Any]],
     numbers: np.ndarray,
     grid: np.ndarray,
     attributes: Mapping[str, Any],
+    statistics: Collection[str],
 ) -> xr.Dataset:
-    labels = [label for name, part in finished.items() for label in part.sweep.labels(name)]
-    variables = _run_variables(list(finished.values()), (len(labels), len(instances), len(numbers)))
-    rows = [_learner_facts(part, point) for part in finished.values() for point in range(len(part.sweep.learners))]
+    """A result without its runs."""
+    labels = [label for name, part in resolved.items() for label in part.sweep.labels(name)]
+    rows = [_learner_facts(part, point) for part in resolved.values() for point in range(len(part.sweep.learners))]
+    facts: dict[str, Any] = {}
     for name in rows[0]:
         values = np.array([row[name] for row in rows], object if name == "parameters" else None)
-        variables[name] = _RUN[: values.ndim], values
-    facts = list(instances.values())
-    variables |= {name: ("instance", [fact[name] for fact in facts]) for name in facts[0]}
+        facts[name] = _RUN[: values.ndim], values
+    models = list(instances.values())
+    facts |= {name: ("instance", [model[name] for model in models]) for name in models[0]}
     coordinates = {
         "learner": labels,
         "instance": list(instances),
         "seed": numbers.astype(int),
         "step": grid.astype(int),
     }
-    coordinates |= _swept({name: part.sweep for name, part in finished.items()}, _TAKEN | {*variables})
-    versions = {f"{package}_version": version(package) for package in ("jaxrl_fa", "jax", "numpy")}
-    return xr.Dataset(variables, coordinates, {**attributes, **versions, "device": jax.devices()[0].device_kind})
+    coordinates |= _swept({name: part.sweep for name, part in resolved.items()}, _TAKEN | {*statistics})
+    return xr.Dataset(facts, coordinates, attributes)
 
 
-def _run_variables(parts: Sequence[Finished], shape: tuple[int, int, int]) -> dict[str, Any]:
-    arrays: dict[str, np.ndarray] = {}
-    widths, first_row = np.zeros(shape[:2], int), 0
-    for part in parts:
-        for chunk, curves in zip(part.chunks, part.curves, strict=True):
-            places = tuple((np.array(chunk.lanes) + [first_row, 0, 0]).T)
-            widths[places[:2]] = chunk.layout.width
-            for name, values in _variables(curves).items():
-                arrays[name] = _with_room(arrays.get(name), shape, values)
-                arrays[name][(*places, *map(slice, values.shape[1:]))] = values
-        first_row += len(part.sweep.learners)
-    arrays["status"] = np.array(STATUS_NAMES)[arrays["status"]]
-    return {name: (_dimensions(name, values), values) for name, values in arrays.items()} | {
-        "width": (_RUN[:2], widths)
-    }
-
-
-def _learner_facts(part: Finished, point: int) -> dict[str, Any]:
+def _learner_facts(part: Resolved, point: int) -> dict[str, Any]:
     given = part.sweep.learners[point]
-    # The points of a sweep share their time evenly.
-    times = {name: seconds / len(part.sweep.learners) for name, seconds in part.timing._asdict().items()}
-    return times | {
+    return {
         "algorithm": type(given).__name__,
         "constants": _constants(given),
         "departures": _departures(given),
-        "parameters": [_as_json(learners[point]) for learners in part.resolved],
+        "parameters": [_as_json(learners[point]) for learners in part.learners],
         "told": list(part.told),
     }
 
@@ -111,7 +128,8 @@ def failures(result: xr.Dataset) -> str | None:
     return f"{int(failed.sum())} of {failed.size} runs failed; the first is {place}: {run.item()}."
 
 
-def _variables(curves: Curves) -> dict[str, np.ndarray]:
+def variables(curves: Curves) -> dict[str, np.ndarray]:
+    """Curves under their names in a result."""
     plain = {name: value for name, value in curves._asdict().items() if name not in ("statistics", "memory")}
     memory = {
         "_".join(filter(None, ["final", jax.tree_util.keystr(path, simple=True, separator="_")])): leaf.astype(float)

@@ -1,21 +1,23 @@
 """`fa.run`: every learner on every instance, for many seeds."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import xarray as xr
-from tqdm.auto import tqdm
 
-from jaxrl_fa import compat
 from jaxrl_fa.arguments import one_of, whole_number
 from jaxrl_fa.diagnostics import DIAGNOSTICS
 from jaxrl_fa.engine.records import Statistics, record_grid
 from jaxrl_fa.experiments import results
-from jaxrl_fa.experiments.chunks import Case, as_arrays, cut
-from jaxrl_fa.experiments.execution import Job, execute
+from jaxrl_fa.experiments.batches import Job, grouped
 from jaxrl_fa.experiments.inputs import MAX_SEED, by_name, prepare_named, seed_numbers
+from jaxrl_fa.experiments.scheduling import complete
+from jaxrl_fa.experiments.stores import Store, Unstored, checked_folder
 from jaxrl_fa.experiments.sweeps import Sweep, as_sweep
+from jaxrl_fa.experiments.threads import Threads
+from jaxrl_fa.experiments.workers import Workers
 from jaxrl_fa.learners import Learner
 from jaxrl_fa.learners.bounds import Truth
 from jaxrl_fa.learners.view import Knowledge
@@ -41,6 +43,8 @@ def run(
     final_state: bool = False,
     width: int | None = None,
     on_failure: str = "raise",
+    out: str | os.PathLike[str] | None = None,
+    executor: Any = None,
     progress: bool = True,
 ) -> xr.Dataset:
     """Run each learner on each model, and return `regret` and `gap_regret` over (learner, instance, seed, step).
@@ -58,6 +62,8 @@ def run(
         final_state: also return each run's last memory, in variables named `final_*`.
         width: how many runs share a compiled call. Pass a result's own to repeat it bit for bit.
         on_failure: "raise", or "keep" to get failed runs with their `status` and NaN in their curves.
+        out: a folder that keeps the work. The same call again resumes, and a larger one extends it; see `fa.load`.
+        executor: a dask.distributed `Client` or a `concurrent.futures.Executor`, to run on its workers.
     """
     setting, known = check_setting(setting), Knowledge(known_rewards, known_successors)
     truths = {name: Truth(mdp, setting) for name, mdp in by_name("mdps", mdps, check_model).items()}
@@ -68,9 +74,12 @@ def run(
     grid = record_grid(record, steps, setting)
     numbers, seed = seed_numbers(seeds), whole_number("seed", seed, 0, MAX_SEED)
     one_of("diagnostics", diagnostics, (False, True))
-    statistics = results.check_statistics(statistics, DIAGNOSTICS if diagnostics else ())
+    reserved = DIAGNOSTICS if diagnostics else ()
+    statistics = results.check_statistics(statistics, reserved)
+    folder = None if out is None else checked_folder(out, statistics)
     width = None if width is None else whole_number("width", width, most=2**20)
     one_of("on_failure", on_failure, ("raise", "keep"))
+    pool = Threads() if executor is None else Workers(executor)
     runs = len(labels) * len(truths) * len(numbers)
     most_points = MAX_ENTRIES // len(DIAGNOSTICS) if diagnostics else MAX_ENTRIES
     if runs * len(grid) > most_points:
@@ -87,27 +96,23 @@ def run(
         ]
         for label, sweep in named.items()
     }
-    finished = {}
-    with tqdm(total=runs * int(grid[-1]), unit=" steps", unit_scale=True, disable=not progress) as bar:
-        for label, parts in prepared.items():
-            bar.set_description(label)
-            models, resolved, told = zip(*parts, strict=True)
-            cases = {
-                (point, instance): as_arrays(Case(models[instance], learner))
-                for instance, points in enumerate(resolved)
-                for point, learner in enumerate(points)
-            }
-            with compat.float64():
-                chunks = list(cut(cases, len(numbers), statistics, width))
-            curves, timing = execute(Job(cases, seed, numbers, final_state, bar.update), chunks)
-            finished[label] = results.Finished(named[label], resolved, told, chunks, curves, timing)
-
+    resolved = {
+        label: results.Resolved(named[label], [part[1] for part in parts], [part[2] for part in parts])
+        for label, parts in prepared.items()
+    }
     facts = {name: _facts(truth) for name, truth in truths.items()}
     attributes: dict[str, Any] = {"setting": repr(setting), "base_seed": seed}
     attributes |= {f"known_{name}": int(flag) for name, flag in known._asdict().items()}
-    result = results.dataset(finished, facts, numbers, grid, attributes)
+    outline = results.outline(resolved, facts, numbers, grid, attributes, [*statistics, *reserved])
     if isinstance(setting, FiniteHorizon):
-        result = result.assign_coords(episode=-(-result.step // setting.horizon))
+        outline = outline.assign_coords(episode=-(-outline.step // setting.horizon))
+    options = {"setting": setting, "steps": int(grid[-1]), "record": grid, "seed": seed, "diagnostics": diagnostics}
+    options |= {"known_rewards": known_rewards, "known_successors": known_successors, "final_state": final_state}
+    given = [learner for sweep in named.values() for learner in sweep.learners]
+    models = [truth.mdp for truth in truths.values()]
+    store = Unstored() if folder is None else Store(folder, outline, given, models, options)
+    with store.open(), grouped(prepared.values(), statistics, Job(seed, final_state)) as groups:
+        result = complete(outline, groups, width, pool, store, progress)
     if on_failure == "raise" and (failures := results.failures(result)):
         raise RuntimeError(f'{failures} Pass on_failure="keep" to look at them.')
     return result

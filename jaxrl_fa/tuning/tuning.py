@@ -13,11 +13,12 @@ from tqdm.auto import tqdm
 from jaxrl_fa import compat
 from jaxrl_fa.arguments import one_of, whole_number
 from jaxrl_fa.engine.records import record_grid
-from jaxrl_fa.experiments.chunks import Case, as_arrays, cut
+from jaxrl_fa.experiments.chunks import Case, as_arrays, layout_of
 from jaxrl_fa.experiments.inputs import MAX_SEEDS, by_name, prepare_named, seed_numbers
 from jaxrl_fa.experiments.results import failures
 from jaxrl_fa.experiments.runs import run
 from jaxrl_fa.experiments.sweeps import Sweep, as_sweep, sweep
+from jaxrl_fa.experiments.widths import default_width, machine
 from jaxrl_fa.learners import Learner
 from jaxrl_fa.learners.bounds import Truth
 from jaxrl_fa.learners.view import Knowledge
@@ -25,6 +26,7 @@ from jaxrl_fa.models import MDP
 from jaxrl_fa.models.base import check_model
 from jaxrl_fa.models.checks import MAX_ENTRIES
 from jaxrl_fa.models.settings import check_setting
+from jaxrl_fa.storage.folders import Folder
 from jaxrl_fa.tuning.halving import LEAST_SEEDS, race, round_size
 from jaxrl_fa.tuning.searches import Search, Tuning
 
@@ -33,7 +35,7 @@ BONUSES = (0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0)
 THEORY_BONUSES = (*(digit / 10**power for power in range(5, 0, -1) for digit in (1, 2, 5)), 1.0)
 # Far past any count of seeds, so that a later `fa.run` of the winner is fresh too.
 FIRST_SEARCH_SEED = 2**31
-_NARROWEST = 32
+_NARROWEST, _CHUNKS_A_ROUND = 32, 4
 
 
 class _Pair(Sweep):
@@ -84,21 +86,23 @@ def tune(
     known = Knowledge(options.get("known_rewards", True), options.get("known_successors", False))
     widest = min(_default_width(name, Truth(mdp, setting), grids, recorded, known) for name, mdp in models.items())
     groups = [{name: mdp} for name, mdp in models.items()] if per_instance else [models]
-    if options.get("width") is None and searched and jax.default_backend() == "cpu":
-        # A chunk is padded to its width, so a round should fill one for each core.
+    on_this_cpu = options.get("executor") is None and jax.default_backend() == "cpu"
+    if options.get("width") is None and searched and on_this_cpu:
+        # A chunk is padded to its width, so a round should fill a few.
         runs = min(round_size(len(grid.learners), budget) for grid in searched.values())
-        each = max(_NARROWEST, runs / math.ceil(compat.cores() / len(groups[0])))
+        each = max(_NARROWEST, runs / math.ceil(_CHUNKS_A_ROUND / len(groups[0])))
         options["width"] = min(widest, 2 ** int(math.log2(each)))
     options["steps"] = steps
 
     with tqdm(total=budget * len(searched) * len(groups), unit=" runs", disable=not (progress and searched)) as bar:
         found = [[_search(group, *item, budget, options, bar) for item in searched.items()] for group in groups]
     best, reports = [], []
-    for group, searches in zip(groups, found, strict=True):
+    for index, (group, searches) in enumerate(zip(groups, found, strict=True)):
         winners = {search.learner: search.best for search in searches}
         best.append({name: winners.get(name, grid.learners[0]) for name, grid in grids.items()})
         pairs = {name: _Pair(grids[name].base, (), (grids[name].base, winner)) for name, winner in winners.items()}
-        reports.append(run(group, grids | pairs, seeds=numbers, progress=progress, **options))
+        own = _within(options, f"instance-{index}") if len(groups) > 1 else options
+        reports.append(run(group, grids | pairs, seeds=numbers, progress=progress, **own))
     result = _joined(reports)
     result["constants"] = xr.where(result.learner.isin([f"{x}, tuned" for x in searched]), "tuned", result.constants)
     return Tuning(dict(zip(models, best, strict=True)) if per_instance else best[0], result, budget, sum(found, []))
@@ -123,14 +127,14 @@ def _default_width(instance: str, truth: Truth, grids: Mapping[str, Sweep], step
     widths = []
     for name, grid in grids.items():
         prepared, resolved, _ = prepare_named(name, instance, truth, [grid.base, *grid.learners], steps, known)
-        with compat.float64():
-            widths.append(next(cut({(0, 0): as_arrays(Case(prepared, resolved[-1]))}, 1, {}, None)).layout.width)
+        layout = layout_of(as_arrays(Case(prepared, resolved[-1])))
+        widths.append(default_width(layout, MAX_SEEDS, machine(compat.devices()[0])))
     return min(widths)
 
 
 def _search(mdps: Mapping[str, MDP], name: str, grid: Sweep, budget: int, options: dict[str, Any], bar: tqdm) -> Search:
     # `record` and `statistics` stay, since the compiled loop depends on them.
-    options = options | {"on_failure": "keep", "final_state": False, "progress": False}
+    options = _within(options, "search") | {"on_failure": "keep", "final_state": False, "progress": False}
 
     def play(field: Sequence[int], places: range) -> tuple[np.ndarray, dict[int, str]]:
         points = dataclasses.replace(grid, learners=tuple(grid.learners[point] for point in field))
@@ -143,6 +147,11 @@ def _search(mdps: Mapping[str, MDP], name: str, grid: Sweep, budget: int, option
     bar.set_description(f"Tuning {name}")
     instance = next(iter(mdps)) if len(mdps) == 1 else f"the mean of {len(mdps):,} instances"
     return Search(name, instance, grid, race(len(grid.learners), budget, play))
+
+
+def _within(options: dict[str, Any], name: str) -> dict[str, Any]:
+    """With a folder inside `out`, which is itself for the report."""
+    return options if options.get("out") is None else options | {"out": Folder(options["out"]).path / name}
 
 
 def _joined(reports: Sequence[xr.Dataset]) -> xr.Dataset:

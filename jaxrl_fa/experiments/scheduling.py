@@ -1,0 +1,167 @@
+"""Find the runs that an experiment still lacks, hand them out in chunks, and gather what comes back."""
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import math
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+
+import numpy as np
+import xarray as xr
+from tqdm.auto import tqdm
+
+from jaxrl_fa.arguments import printable
+from jaxrl_fa.experiments.batches import Batch, Chunk, cut, split
+from jaxrl_fa.experiments.playing import Played, State
+from jaxrl_fa.experiments.results import Runs, Table
+from jaxrl_fa.experiments.stores import Unstored
+from jaxrl_fa.experiments.threads import Threads
+from jaxrl_fa.experiments.widths import default_layout
+from jaxrl_fa.experiments.workers import Workers
+
+CHECKPOINT_SECONDS = 5.0  # at least; longer where saving would take more than a small share of the time
+_SAVING_SHARE, _BYTES_A_SECOND = 0.02, 4e6
+
+Pool = Threads | Workers
+
+
+@dataclasses.dataclass
+class _Task:
+    chunk: Chunk
+    state: State | None = None
+    seconds: float = 0.0
+    steps: int = 0
+
+
+def complete(
+    outline: xr.Dataset, groups: Sequence[Batch], width: int | None, pool: Pool, store: Unstored, progress: bool
+) -> xr.Dataset:
+    """The outline with all its runs. Everything is compiled first, so that what cannot fit is refused at once."""
+    widths = np.zeros((outline.sizes["learner"], outline.sizes["instance"]), int)
+    compile_seconds, batches = np.zeros(len(widths)), []
+
+    def charge(batch: Batch, seconds: float) -> None:
+        rows = list({row for row, _ in batch.cases})
+        compile_seconds[rows] += seconds / len(rows)
+
+    for group in groups:
+        group, layouts = store.recall(group, width)
+        with _named(group, outline):
+            layout = default_layout(group, outline.sizes["seed"], width, pool.machine())
+            if layout.width > 1 and any(stored.width == 1 for stored in layouts.values()):
+                warnings.warn(
+                    "The stored runs have width 1, which is slow for many seeds, and the new ones keep it; "
+                    f"pass width={layout.width} to run them all anew at full speed.",
+                    stacklevel=3,
+                )
+            if len(layouts) < len(group.cases):
+                fit = pool.fit(dataclasses.replace(group, layout=layout), width is None)
+                charge(group, fit.compile_seconds)
+                layouts = dict.fromkeys(group.cases, layout._replace(width=fit.width)) | layouts
+        batches += split(group, layouts)
+    for batch in batches:
+        widths[tuple(np.transpose(list(batch.cases)))] = batch.layout.width
+    table = Table(outline.assign(width=(("learner", "instance"), widths)))
+    store.begin(batches, table)
+
+    tasks, wanted, numbers = [], ~table.filled, outline.seed.values.astype(np.uint32)
+    for chunk, state, seconds in store.checkpoints(batches, wanted):
+        tasks.append(_Task(chunk, state, seconds))
+    tasks += [_Task(chunk) for batch in batches for chunk in cut(batch, wanted, numbers)]
+    size = 0
+    for batch in {task.chunk.batch.layout: task.chunk.batch for task in tasks[::-1]}.values():
+        with _named(batch, outline):
+            fit = pool.fit(batch, False)
+        charge(batch, fit.compile_seconds + pool.spread(batch, len(tasks)))
+        size = max(size, fit.size)
+
+    steps = int(outline.step[-1])
+    total, stored = table.filled.size * steps, int(table.filled.sum()) * steps
+    with tqdm(total=total, initial=stored, unit=" steps", unit_scale=True, disable=not progress) as bar:
+        if tasks:
+            with pool.running(len(tasks), size) as at_once:
+                _Round(pool, store, table, bar).play(tasks, at_once)
+    result = table.dataset().assign(compile_seconds=("learner", compile_seconds))
+    store.finish(result)
+    return result
+
+
+@contextlib.contextmanager
+def _named(batch: Batch, outline: xr.Dataset) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        row, instance = next(iter(batch.cases))
+        raise ValueError(f"{outline.learner.values[row]} on {outline.instance.values[instance]}: {error}") from error
+
+
+class _Round:
+    """Keeps the pool busy. Only its thread touches the table and the disk."""
+
+    def __init__(self, pool: Pool, store: Unstored, table: Table, bar: tqdm) -> None:
+        self.pool, self.store, self.table, self.bar = pool, store, table, bar
+        self.pending: dict[Future, _Task] = {}
+        self.saving_seconds, self.clock = 0.0, time.perf_counter()
+
+    def play(self, tasks: list[_Task], at_once: int) -> None:
+        waiting = collections.deque(tasks)
+        tasks.clear()  # a state is freed when its task ends
+        try:
+            while waiting or self.pending:
+                while waiting and len(self.pending) < at_once:
+                    self._submit(waiting.popleft())
+                # Some systems do not interrupt a wait that has no timeout.
+                done = wait(self.pending, 1.0, FIRST_COMPLETED).done
+                self._share_time()
+                for future in done:
+                    task, played = self.pending[future], future.result()
+                    # The next task starts first, so that no core waits for the disk.
+                    if played.state is not None:
+                        task.state = played.state
+                        self._submit(task)
+                    elif waiting:
+                        self._submit(waiting.popleft())
+                    self._keep(task, played)
+                    del self.pending[future]
+        finally:
+            self.pool.stop(list(self.pending))
+            for future, task in self.pending.items():
+                if future.done() and not future.cancelled() and not future.exception():
+                    self._keep(task, future.result())
+
+    def _submit(self, task: _Task) -> None:
+        seconds = math.inf
+        if self.store.keeps or self.pool.is_remote:
+            size = sum(leaf.nbytes for leaf in task.state or ())
+            saving = self.saving_seconds * len(self.pending) / _SAVING_SHARE
+            seconds = max(CHECKPOINT_SECONDS, size / _BYTES_A_SECOND, saving)
+        self.bar.set_description(printable(self.table.outline.learner.values[task.chunk.lanes[0, 0]]), refresh=False)
+        self.pending[self.pool.submit(task.chunk, task.state, seconds, functools.partial(self._show, task))] = task
+
+    def _share_time(self) -> None:
+        """Chunks that run side by side here share the wall-clock time evenly."""
+        before, self.clock = self.clock, time.perf_counter()
+        if not self.pool.is_remote:
+            for task in self.pending.values():
+                task.seconds += (self.clock - before) / len(self.pending)
+
+    def _show(self, task: _Task, steps: int) -> None:
+        with self.bar.get_lock():
+            self.bar.update(max(0, steps - task.steps))
+            task.steps = max(steps, task.steps)
+
+    def _keep(self, task: _Task, played: Played) -> None:
+        self._show(task, played.steps)
+        task.seconds += played.seconds if self.pool.is_remote else 0.0
+        if played.variables is None:
+            started = time.perf_counter()
+            self.store.save_checkpoint(task.chunk, played.state or (), task.seconds)
+            self.saving_seconds = time.perf_counter() - started
+        else:
+            runs = Runs(played.variables, task.seconds / len(task.chunk.lanes), played.origin)
+            self.store.save_runs(task.chunk, runs)
+            self.table.add(task.chunk.lanes, runs)

@@ -1,0 +1,1 @@
+"""What lies on disk: fingerprints, and the folder of an experiment."""
