@@ -5,19 +5,7 @@ import pandas as pd
 import pytest
 
 import jaxrl_fa as fa
-from jaxrl_fa import cli
 from jaxrl_fa.cli.learners import read_learners
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["jaxrl-fa", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            cli.main()
-        return stopped.value.code, capsys.readouterr()
-
-    return call
 
 
 def test_run_prints_what_python_gives(command, tmp_path):
@@ -102,6 +90,12 @@ def own(tmp_path_factory):
         "    def act(self, view, memory, now):\n"
         "        return (now.uniform() < self.often).astype(int)\n"
     )
+    faults = {"Typo": "now.stat", "Branch": "1 if now.state else 0", "Words": "'left'", "Wild": "now.state + 7"}
+    (folder / "faulty.py").write_text(
+        "from jaxrl_fa.learners import Learner\n"
+        + "".join(f"class {k}(Learner):\n    def act(self, view, memory, now): return {v}\n" for k, v in faults.items())
+    )
+    (folder / "unread.py").write_text("\ndef f(:\n")
     return folder
 
 
@@ -120,6 +114,14 @@ def test_tune_and_run_an_own_learner(command, own, tmp_path):
     assert hasattr(sys.modules["json"], "dumps")
 
 
+def test_a_failed_learner_costs_the_others_nothing(command, own, tmp_path):
+    learners = "-l", f"{own}/faulty.py:Wild", "-l", f"{own}/json.py:Right(often=1)"
+    code, _ = command("run", "riverswim", *learners, "--steps", 300, "--seeds", 8, "--table", tmp_path / "t.csv")
+    assert "8 of 16 runs failed" in code
+    assert "Left out: Wild." in code
+    assert pd.read_csv(tmp_path / "t.csv").set_index("learner").gap_regret.to_dict() == {"Right(often=1)": 0}
+
+
 def test_a_list_is_a_sweep_only_for_a_number():
     texts = ["FixedPolicy(policy=[1, 0])", "psrl(bonus=[1, 2])", "PSRL(bonus=[3])", "SampledUCLKC(redraw=[2, inf])"]
     fixed, first, second, endless = read_learners(texts).values()
@@ -133,6 +135,10 @@ def test_a_list_is_a_sweep_only_for_a_number():
     [
         ("missing.py:Right", "There is no file"),
         ("broken.py:Right", "broken.py, line 3: ValueError"),
+        ("unread.py:Right", "unread.py, line 2: SyntaxError"),
+        ("faulty.py:Typo", "faulty.py, line 3: AttributeError"),
+        ("faulty.py:Branch", "faulty.py, line 5: TracerBoolConversionError"),
+        ("faulty.py:Words", "a method of Words may return the wrong kind"),
         ("empty.py:Right", "holds no learner"),
         ("json.py", "must name a learner"),
         ("json.py:Left", "There is no learner 'Left'; choose from Right"),
@@ -161,8 +167,21 @@ def test_list(command):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["rivers"], "There is no instance 'rivers'; choose from"),
+        (["rivers"], "There is no instance 'rivers'; did you mean riverswim?"),
         (["riverswim(length=3)"], "it takes states, model"),
+        ([], "Missing argument"),
+        (["riverswim", "--step", "3"], "No such option: --step"),
+        (["riverswim", "--steps", "lots"], "--steps"),
+        (["riverswim", "--seeds", "1.5"], "--seeds must be a whole number"),
+        (["riverswim", "-l", "UCRL2(bonsu=1)"], "no parameter 'bonsu'; did you mean bonus?"),
+        (["riverswim", "-l", "UCRL2(bonus=1, bonus=2)"], "bonus is given twice"),
+        (["grid_world(slip=1/3)"], "Cannot read the instance"),
+        (["riverswim(states=[])"], "has 0 points"),
+        (["riverswim", "--final-state"], "add --out"),
+        (["riverswim", "--scheduler", ""], "--scheduler is empty"),
+        (["a.csv", "--table", "./a.csv"], "would overwrite the model"),
+        (["riverswim", "--steps", "2e9", "--figure", "a.jpg"], "must end in .png"),
+        ([f"garnet(seed={list(range(37))})", "--steps", "2e9", "--figure", "a.png"], "37 panels"),
         (["missing.csv"], "No such file"),
         (["riverswim(3"], "Cannot read the instance"),
         (["riverswim(print(1))"], "Cannot read the instance"),

@@ -3,12 +3,13 @@
 import os
 import signal
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from jaxrl_fa.cli.mistakes import one_line
+from jaxrl_fa.cli.mistakes import one_line, warning_line
 from jaxrl_fa.cli.options import (
     MODEL,
     Experiment,
@@ -19,6 +20,7 @@ from jaxrl_fa.cli.options import (
     Progress,
     Read,
     Steps,
+    TablePath,
     with_experiment,
 )
 
@@ -59,6 +61,32 @@ def tune(
     from jaxrl_fa.cli import runs
 
     runs.tune(experiment, budget, per_instance)
+
+
+@app.command()
+def plot(
+    result: Annotated[Path, typer.Argument(help="The folder of `run --out`, or a netCDF file of a result.")],
+    learner: Annotated[
+        list[str] | None, typer.Option("--learner", "-l", help="Only this learner or sweep; repeat it.")
+    ] = None,
+    instance: Annotated[
+        list[str] | None, typer.Option("--instance", "-i", help="Only this instance or grid; repeat it.")
+    ] = None,
+    measure: Annotated[str, typer.Option(help="To draw: gap_regret, regret or a recorded statistic.")] = "gap_regret",
+    baseline: Annotated[str | None, typer.Option(help="Differences from this learner, paired by seed.")] = None,
+    band: Annotated[str, typer.Option(help="pointwise, simultaneous, quantiles or none.")] = "pointwise",
+    confidence: Annotated[float, typer.Option(help="Of the bands and intervals.")] = 0.95,
+    pooled: Annotated[bool, typer.Option(help="One panel, with the instances as samples.")] = False,
+    loglog: LogLog = False,
+    bounds: Annotated[bool, typer.Option(help="Logarithmic axes with the slopes of the upper bounds.")] = False,
+    figure: FigurePath = None,
+    table: TablePath = None,
+) -> None:
+    """Print a stored result's table, and draw its curves. Without --figure or --table, they go to RESULT.png."""
+    from jaxrl_fa.cli import plots
+
+    options = {"measure": measure, "band": band, "confidence": confidence, "pooled": pooled}
+    plots.plot(result, learner or [], instance or [], figure, table, baseline, loglog, bounds, options)
 
 
 @app.command()
@@ -104,6 +132,7 @@ def main() -> None:
     # Figures only go to files. A display that closed during a long run must not cost one.
     os.environ["MPLBACKEND"] = "agg"
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.formatwarning = warning_line
     try:
         code = app(sys.argv[1:] or ["--help"], prog_name="jaxrl-fa", standalone_mode=False)
     except Exception as error:

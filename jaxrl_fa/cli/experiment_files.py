@@ -54,6 +54,8 @@ def _option(key: str, value: Any, kinds: Mapping[str, Any], path: Path) -> Any:
         return str(value)
     if type(value) not in {float: (int, float), Path: (str,)}.get(kind, (kind,)):
         raise TypeError(f"{key} must be {_FORMS[kind]}, not {value!r}.")
+    if kind is Path and not value.strip():
+        raise ValueError(f"{key} is empty; give a path, or leave the key out.")
     return path.parent / Path(value).expanduser() if kind is Path else value
 
 

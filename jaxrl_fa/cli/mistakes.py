@@ -1,4 +1,4 @@
-"""An exception as one line."""
+"""An exception or a warning as one line."""
 
 import traceback
 
@@ -21,7 +21,7 @@ def one_line(error: Exception) -> str | None:
     elif isinstance(error, SyntaxError):
         reason = f"{error.filename}, line {error.lineno}: {type(error).__name__}: {error.msg}"
     elif own:
-        reason = f"{own[-1]}: {type(error).__name__}: {error}"
+        reason = f"{own[-1]}: {type(error).__name__}: {error}".splitlines()[0]
     elif isinstance(error, OSError) and error.filename:
         reason = f"{printable(error.filename)}: {error.strerror}."
     elif isinstance(error, _REFUSALS):
@@ -29,3 +29,7 @@ def one_line(error: Exception) -> str | None:
     else:
         return None
     return printable(" ".join(reason.split("\n\n")[0].split()))
+
+
+def warning_line(message: object, *_: object, **__: object) -> str:
+    return f"Warning: {printable(message)}\n"

@@ -4,6 +4,7 @@ import functools
 import inspect
 import itertools
 import math
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -38,7 +39,8 @@ def read_models(entries: Sequence[Entry], read: str) -> dict[str, MDP]:
 
 def file_of(entry: Entry) -> Path | None:
     text = entry.text
-    return entry.path(text) if Path(text).suffix[1:].isalpha() or Path(text).name != text else None
+    is_call = re.fullmatch(r"\s*\w+\s*\(.*\)\s*", text)
+    return entry.path(text) if not is_call and (Path(text).suffix[1:].isalpha() or Path(text).name != text) else None
 
 
 def _name(entry: Entry, point: str) -> str:

@@ -1,22 +1,22 @@
 """`jaxrl-fa run` and `tune`."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-import xarray as xr
 
 import jaxrl_fa as fa
 from jaxrl_fa.arguments import printable
 from jaxrl_fa.cli.calls import Entry, literal
 from jaxrl_fa.cli.cluster import executor_at
 from jaxrl_fa.cli.learners import read_learners
+from jaxrl_fa.cli.mistakes import one_line
 from jaxrl_fa.cli.models import file_of, read_models
 from jaxrl_fa.cli.options import Experiment
-from jaxrl_fa.cli.outputs import check_outputs, report
-from jaxrl_fa.experiments.results import failures
+from jaxrl_fa.cli.outputs import check_outputs, check_panels, report, without_failures
+from jaxrl_fa.experiments.sweeps import as_sweep
+from jaxrl_fa.learners import BUILT_IN
 from jaxrl_fa.models import Setting
-from jaxrl_fa.plot.style import MAX_PANELS
 
 CENTRAL = {"linear": "LSCVIUCB", "mixture": "UCLKC", "mnl": "UCMNLK"}
 _USUAL: dict[type, dict[str, str]] = {
@@ -38,32 +38,29 @@ def setting(gamma: float | None, horizon: int | None) -> Setting:
 def run(experiment: Experiment, out: Path | None, loglog: bool, diagnostics: bool, final_state: bool) -> None:
     if final_state and out is None:
         raise ValueError("--final-state adds to the stored result, and none is stored; add --out FOLDER.")
-    arguments = _arguments(experiment) | {"diagnostics": diagnostics, "final_state": final_state}
-    _check_panels(experiment, len(arguments["mdps"]))
-    with executor_at(experiment.scheduler) as executor:
-        result = fa.run(**arguments)
-
-    def show(sound: xr.Dataset) -> None:
+    if out and out.resolve() in [path.resolve().parent for path in (experiment.figure, experiment.table) if path]:
+        out.mkdir(parents=True, exist_ok=True)
+    arguments = _arguments(experiment)
+    check_panels(experiment.figure, len(arguments["mdps"]), "store the runs with --out, and plot some at a time")
+    with _running(experiment, arguments["learners"]) as executor:
+        result = fa.run(**arguments, diagnostics=diagnostics, final_state=final_state, out=out, executor=executor)
+    with without_failures(result) as sound:
         report(fa.summary(sound), experiment.table, experiment.figure, lambda: fa.plot.regret(sound, loglog=loglog))
         if diagnostics:
             print(f"\n{fa.theory_checks(sound).rename(index=printable).to_string(na_rep='')}")
 
-    _without_failures(result, show)
-
 
 def tune(experiment: Experiment, budget: int, per_instance: bool) -> None:
     arguments = _arguments(experiment)
-    # The figure has a panel for each search and each parameter along an axis.
+    # Each search has a panel for the parameter with the most values, of each grid.
     grids = [getattr(learner, "swept", ["bonus"]) for learner in arguments["learners"].values()]
     axes = min(len(grids), len({name for swept in grids for name in swept}))
-    _check_panels(experiment, axes * (len(arguments["mdps"]) if per_instance else 1))
-    with executor_at(experiment.scheduler) as executor:
-        tuning = fa.tune(**arguments, budget=budget, per_instance=per_instance)
+    check_panels(experiment.figure, axes * (len(arguments["mdps"]) if per_instance else 1), "tune fewer at a time")
+    with _running(experiment, arguments["learners"]) as executor:
+        tuning = fa.tune(**arguments, budget=budget, per_instance=per_instance, executor=executor)
     print(f"{tuning.verdict()}\n\nOn {tuning.result.sizes['seed']:,} fresh seeds:")
-    _without_failures(
-        tuning.result,
-        lambda sound: report(fa.summary(sound), experiment.table, experiment.figure, lambda: fa.plot.tuning(tuning)),
-    )
+    with without_failures(tuning.result) as sound:
+        report(fa.summary(sound), experiment.table, experiment.figure, lambda: fa.plot.tuning(tuning))
 
 
 def _arguments(given: Experiment) -> dict[str, Any]:
@@ -73,7 +70,10 @@ def _arguments(given: Experiment) -> dict[str, Any]:
     criterion, mdps = setting(given.gamma, given.horizon), read_models(entries, given.read)
     if given.reward_noise is not None:
         if given.known_rewards:
-            raise ValueError("--reward-noise changes nothing while the rewards are known; add --unknown-rewards.")
+            raise ValueError(
+                "--reward-noise changes nothing while the rewards are known; add --unknown-rewards, or in a file "
+                "known_rewards = false."
+            )
         noise = literal(given.reward_noise.lower())
         mdps = {name: mdp.with_noise(noise) for name, mdp in mdps.items()}
     usual, classes = _USUAL[type(criterion)], [*(mdp.model_class for mdp in mdps.values()), "tabular"]
@@ -83,15 +83,17 @@ def _arguments(given: Experiment) -> dict[str, Any]:
     return {"mdps": mdps, "learners": learners, "setting": criterion, "on_failure": "keep"} | passed_on
 
 
-def _check_panels(experiment: Experiment, panels: int) -> None:
-    if experiment.figure and panels > MAX_PANELS:
-        raise ValueError(f"--figure would need {panels:,} panels, past the limit of {MAX_PANELS}; leave it out.")
-
-
-def _without_failures(result: xr.Dataset, show: Callable[[xr.Dataset], None]) -> None:
-    """One learner's failure must not cost the others their runs."""
-    sound = (result.status == "ok").all(["instance", "seed"]).values
-    if sound.any():
-        show(result.isel(learner=sound))
-    if message := failures(result):
-        raise RuntimeError(f"{message} Left out: {'; '.join(result.learner.values[~sound])}.")
+@contextlib.contextmanager
+def _running(experiment: Experiment, learners: dict[str, Any]) -> Iterator[Any]:
+    """The executor. An unforeseen error is put down to the user's own learners, if there are any."""
+    own = [name for name, given in learners.items() if type(as_sweep(name, given).base) not in BUILT_IN]
+    try:
+        with executor_at(experiment.scheduler) as executor:
+            yield executor
+    except Exception as error:
+        if one_line(error) or not own:
+            raise
+        raise ValueError(
+            f"{type(error).__name__}: {error}; a method of {' or '.join(own)} may return the wrong kind of value. "
+            "fa.testing.check_learner shows where."
+        ) from None
