@@ -91,7 +91,7 @@ def _restored(fresh: Run, state: State, device: Any) -> Run:
         copy = jax.device_put(saved.copy(), device)
         return jax.random.wrap_key_data(copy, impl=jax.random.key_impl(like)) if _is_key(like) else copy
 
-    return structure.unflatten(map(restore, leaves, state))
+    return jax.tree.unflatten(structure, map(restore, leaves, state))
 
 
 def _is_key(leaf: jax.Array) -> bool:

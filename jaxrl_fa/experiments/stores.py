@@ -120,9 +120,9 @@ class Store(Unstored):
             rows = places.of(header)
             rows = rows[wanted[tuple(rows[:, 1:].T)]]
             lanes = rows[np.unique(rows[:, 0], return_index=True)[1], 1:]
-            batch, *others = {owners[row, instance] for row, instance, _ in lanes.tolist()} or {None}
-            whole = len(lanes) == len(header["seeds"]) and not others
-            return Chunk(batch, lanes, np.array(header["seeds"], np.uint32)) if batch and whole else None
+            found = {owners[row, instance] for row, instance, _ in lanes.tolist()}
+            whole = len(lanes) == len(header["seeds"]) and len(found) == 1
+            return Chunk(found.pop(), lanes, np.array(header["seeds"], np.uint32)) if whole else None
 
         for path in sorted(self._folder.checkpoints.glob("*.npz")):
             if (record := read_record(path, chunk_of)) and (chunk := chunk_of(record.header)):
@@ -152,9 +152,9 @@ class Store(Unstored):
         for entry in self._entries.values():
             if not entry.key and (changes := self._stored.changes(entry)):
                 changed[_some(changes)].append("{!r} on {!r}".format(*entry.names))
-        for changes, names in changed.items():
+        for cause, names in changed.items():
             warnings.warn(
-                f"{_some(names)} will run anew, for a change in: {changes}. "
+                f"{_some(names)} will run anew, for a change in: {cause}. "
                 f"The earlier work stays in {self._folder.path}.",
                 stacklevel=5,
             )

@@ -46,7 +46,7 @@ class Threads:
         threads = min(threads, chunks)
         for seat in itertools.islice(itertools.cycle(map(Seat, self._devices)), threads):
             self._free.put(seat)
-        # Every core has a chunk already. BLAS's own threads would wait for one, which makes small solves 50 times slower.
+        # Every core has a chunk. BLAS's own threads would wait for one, which makes small solves 50 times slower.
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as self._pool:
             yield threads
 

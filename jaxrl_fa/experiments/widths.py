@@ -20,7 +20,7 @@ class _Limits(NamedTuple):
     whole: float  # bytes with the records and the planner's scratch
 
 
-_CPU = _Limits({1: 1, 64: 9, 256: 1024}, 2**24, 2**19, 2**29)
+_CPU = _Limits({1: 1, 64: 9, 256: 512}, 2**24, 2**19, 2**29)
 _ACCELERATOR = _Limits({256: 1, 4096: 257}, 2**29, 2**29, math.inf)
 
 
@@ -98,7 +98,7 @@ def _check_fit(size: int, width: int, host: Machine) -> None:
         subject = "one run needs" if width == 1 else f"{width:,} runs at once need"
         remedy = "use a smaller model, or a learner that holds less" if width == 1 else "pass a lower width"
         raise ValueError(
-            f"{subject} about {size / 1e9:,.3g} GB, and the device has {host.memory / 1e9:,.3g} GB; {remedy}."
+            f"{subject} about {size / 1e9:,.1f} GB, and the device has {host.memory / 1e9:,.1f} GB; {remedy}."
         )
 
 

@@ -124,7 +124,7 @@ def _opened(label: _Label, parcel: bytes) -> Iterator[Batch]:
         return
     if label.library != LIBRARY:
         raise ValueError("A worker has another jaxrl_fa than this process; install the same one, and restart it.")
-    batch = _received[label.token] = _received.pop(label.token, None) or pickle.loads(parcel)
+    batch = _received[label.token] = _received.pop(label.token) if label.token in _received else pickle.loads(parcel)
     if len(_received) > _KEPT_BATCHES:
         del _received[next(iter(_received))]
     with contextlib.ExitStack() as stack:

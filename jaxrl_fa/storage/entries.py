@@ -82,8 +82,8 @@ def _close(first: str, second: str) -> bool:
     """Bounds come from solvers, whose last digits depend on the machine."""
     if first == second:
         return True
-    (ours, shape), (theirs, other_shape) = (jax.tree.flatten(json.loads(text)) for text in (first, second))
-    return shape == other_shape and all(
+    ours, theirs = (jax.tree.leaves(json.loads(text)) for text in (first, second))
+    return len(ours) == len(theirs) and all(
         a == b or (isinstance(a, float) and isinstance(b, float) and np.isclose(a, b, _ROUNDING, 0, equal_nan=True))
         for a, b in zip(ours, theirs, strict=True)
     )

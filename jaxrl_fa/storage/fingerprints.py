@@ -11,7 +11,7 @@ import importlib
 import inspect
 import sys
 import types
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +81,7 @@ class _Reader:
             value = jax.random.key_data(value)
         if isinstance(value, np.ndarray | np.generic | jax.Array) and value.dtype != object:
             array = np.asarray(value, order="C")
-            return array.dtype.str, array.shape, hashlib.sha256(array.reshape(-1).view(np.uint8)).hexdigest()
+            return array.dtype.str, array.shape, hashlib.sha256(array.reshape(-1).view(np.uint8).data).hexdigest()
         if type(value) in (tuple, list):
             return type(value).__name__, list(map(self.read, value))
         if isinstance(value, set | frozenset):
@@ -202,7 +202,7 @@ def _closure(function: Any) -> list[Any]:
     return [None if cell == types.CellType() else cell.cell_contents for cell in cells]
 
 
-def _imported(function: Any, steps: list[dis.Instruction]) -> Mapping[str, types.ModuleType]:
+def _imported(function: Any, steps: list[dis.Instruction]) -> dict[str, types.ModuleType]:
     """The modules that a function imports in its body."""
     steps = [step for step in steps if step.opname != "EXTENDED_ARG"]
     modules = {}
