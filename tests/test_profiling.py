@@ -1,6 +1,7 @@
 import gzip
 import json
 import math
+import sys
 from typing import NamedTuple
 
 import jax
@@ -14,6 +15,7 @@ import xarray as xr
 from test_scaling import power, synthetic
 
 import jaxrl_fa as fa
+from jaxrl_fa import cli
 from jaxrl_fa.profiling import stand_ins
 from jaxrl_fa.profiling.batches import Batch
 from jaxrl_fa.profiling.split import divided
@@ -144,7 +146,7 @@ def test_a_trace_names_operations_by_their_scopes(result, traces):
 def test_a_failed_batch_has_no_times_and_spares_the_others():
     learners = {"lost": Gram(lost_at=200), "sound": Gram()}
     table = fa.profile(fa.scaling(model(), learners, [128, 256], 4, on_failure="keep", **QUIET))
-    columns = ["gap_regret", "step_ns", "planning_ns"]
+    columns = ["gap_regret", "step_ns", "plan_ns"]
     assert table.loc[("lost", 256), columns].isna().all()
     assert table.loc[[("lost", 128), ("sound", 256)], columns].notna().all(axis=None)
 
@@ -196,11 +198,11 @@ def made_up():
 
 def test_the_table_has_each_point_and_the_exponents_that_can_be_trusted(made_up, tmp_path):
     table = fa.profile(made_up)
-    assert table.loc[("_a", 8), ["memory_MB", "updating_ns", "batch"]].tolist() == pytest.approx([64, 64, 8])
+    assert table.loc[("_a", 8), ["memory_MB", "update_ns", "batch"]].tolist() == pytest.approx([64, 64, 8])
     exponents = table.xs("exponent", level="dim")
-    fitted = ["gap_regret", "runs_s", "compile_s", "memory_MB", "updating_ns"]
+    fitted = ["gap_regret", "runs_s", "compile_s", "memory_MB", "update_ns"]
     assert exponents.iloc[0][fitted].tolist() == pytest.approx([0.5, 1, 0, 2, 2])
-    assert exponents[["planning_ns", "waiting_ns"]].isna().all(axis=None)  # too small a share, and 0
+    assert exponents[["plan_ns", "wait_ns"]].isna().all(axis=None)  # too small a share, and 0
     assert np.isnan(exponents.gap_regret.iloc[1]) and exponents.memory_MB.iloc[1] == pytest.approx(2)
     fa.stats.export(table, tmp_path / "table.csv")
     assert pd.read_csv(tmp_path / "table.csv").dim.tolist() == ["4", "8", "16", "exponent"] * 2
@@ -215,3 +217,33 @@ def test_the_figure_draws_the_table(made_up):
     assert [text.get_text() for text in memory.get_legend().get_texts()] == ["2.00", "2.00"]
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["_a", r"=\$\b\$"]
     plt.close(figure)
+
+
+def command(monkeypatch, *arguments):
+    monkeypatch.setattr(sys, "argv", ["jaxrl-fa", "scaling", *map(str, arguments)])
+    with pytest.raises(SystemExit) as stopped:
+        cli.main()
+    return stopped.value.code
+
+
+def test_the_command_gives_what_python_does(monkeypatch, capsys, tmp_path):
+    options = "-l", "Uniform", "--steps", "1e2", "--seeds", 3, "--no-profile", "--against", "states"
+    assert command(monkeypatch, "random_mnl(3, 2, 2, theta_norm=[1, 4])", *options, "--table", tmp_path / "t.csv") == 0
+    assert "states is the same at every point" in capsys.readouterr().out  # and the runs are not lost
+    table = pd.read_csv(tmp_path / "t.csv", index_col="theta_norm")
+    alone = fa.run(fa.instances.random_mnl(3, 2, 2, theta_norm=4), fa.learners.Uniform(), 100, 3, record=1)
+    assert table.gap_regret["4"] == pytest.approx(alone.gap_regret.mean().item())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["riverswim"], "got none"),
+        (["riverswim(states=[3, 4])", "--steps", "1e3,1e4"], "got states and steps"),
+        (["random_mnl(seed=[1, 2])"], "use --instances"),
+        (["riverswim", "--seeds", "8,16", "--against", "d"], "--against must be one of"),
+        (["riverswim", "--seeds", "8,16", "--figure", "a.doc"], "--figure"),
+    ],
+)
+def test_the_command_names_a_mistake(monkeypatch, arguments, words):
+    assert words in command(monkeypatch, *arguments)

@@ -23,6 +23,7 @@ from jaxrl_fa.cli.options import (
     TablePath,
     with_experiment,
 )
+from jaxrl_fa.cli.scaling import scaling
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 _INTERRUPTED = 130  # what Typer returns after Ctrl-C
@@ -87,6 +88,9 @@ def plot(
 
     options = {"measure": measure, "band": band, "confidence": confidence, "pooled": pooled}
     plots.plot(result, learner or [], instance or [], figure, table, baseline, loglog, bounds, options)
+
+
+app.command()(scaling)
 
 
 @app.command()

@@ -22,9 +22,9 @@ _TITLES = {
     "compile_s": "compilation, s",
     "memory_MB": "peak memory, MB",
     "step_ns": "a step, ns",
-    "acting_ns": "of which acting, ns",
-    "updating_ns": "of which updating, ns",
-    "planning_ns": "of which planning, ns",
+    "act_ns": "of which acting, ns",
+    "update_ns": "of which updating, ns",
+    "plan_ns": "of which planning, ns",
 }
 _COLUMNS, _PANEL_INCHES, _LINE_INCHES = 4, 2.2, 0.2
 _MARKERS = "os^Dv<>"

@@ -16,10 +16,10 @@ COSTS = {
     "compile_s": ("compile_seconds", 1.0),
     "memory_MB": ("peak_bytes", 1e-6),
     "step_ns": ("step_seconds", 1e9),
-    "acting_ns": ("acting_seconds", 1e9),
-    "updating_ns": ("updating_seconds", 1e9),
-    "planning_ns": ("planning_seconds", 1e9),
-    "waiting_ns": ("waiting_seconds", 1e9),
+    "act_ns": ("acting_seconds", 1e9),
+    "update_ns": ("updating_seconds", 1e9),
+    "plan_ns": ("planning_seconds", 1e9),
+    "wait_ns": ("waiting_seconds", 1e9),
 }
 _LEAST_SHARE = 0.1  # a difference of two timings that is less than this share of the greater may be their noise
 
@@ -80,10 +80,10 @@ def _regrets(result: xr.Dataset, measure: str, confidence: float) -> list[tuple[
 
 def _slope(points: pd.DataFrame, column: str) -> float:
     values, least = points[column], 0.0
-    if column == "planning_ns":
+    if column == "plan_ns":
         least = _LEAST_SHARE * points.step_ns.values
-    elif column == "updating_ns":
-        least = _LEAST_SHARE * (points.acting_ns.values + values.values)
+    elif column == "update_ns":
+        least = _LEAST_SHARE * (points.act_ns.values + values.values)
     return np.polyfit(np.log(points.index), np.log(values), 1)[0] if (values > least).all() else np.nan
 
 
