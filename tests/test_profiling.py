@@ -214,7 +214,7 @@ def test_the_figure_draws_the_table(made_up):
     figure.canvas.draw()
     memory = figure.axes[3]
     assert memory.lines[0].get_xydata().tolist() == [[4, 16], [8, 64], [16, 256]]
-    assert [text.get_text() for text in memory.get_legend().get_texts()] == ["2.00", "2.00"]
+    assert [text.get_text() for text in memory.get_legend().get_texts()] == ["slope 2.00"] * 2
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["_a", r"=\$\b\$"]
     plt.close(figure)
 

@@ -55,7 +55,7 @@ def profile(
         panel.set_xlabel(axis_name(str(found[0].points.index.name)))
         _scale(panel, found, column)
         fitted = zip(lines, (one.exponents[column] for one in found), strict=True)
-        slopes = [(line, f"{slope:z.2f}".replace("-", "−")) for line, slope in fitted if not np.isnan(slope)]
+        slopes = [(line, f"slope {slope:z.2f}".replace("-", "−")) for line, slope in fitted if not np.isnan(slope)]
         if 0 < len(slopes) <= legends.INSIDE_UP_TO:
             write_legend(panel, slopes, handlelength=1.5, labelspacing=0.15, borderaxespad=0.1, handletextpad=0.4)
     figure: Any = axes[0].get_figure(root=True)

@@ -98,6 +98,7 @@ def scaling(
 
     options: dict[str, Any] = {"known_rewards": known_rewards, "known_successors": known_successors, "seed": seed}
     options |= {"record": 1, "width": width, "on_failure": on_failure, "progress": progress}
+    values = [point.steps for point in points] if swept == "steps" else values  # 1e4 reads 10000
     results = []
     for value, point in zip(values, points, strict=True):
         result, place = _measure(point, named, options), f"{swept}={value}"
