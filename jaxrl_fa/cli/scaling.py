@@ -114,7 +114,8 @@ def _family(maker: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(maker)
     def split(*positional: Any, **named: Any) -> tuple[Any, dict[str, list[Any]]]:
         given = inspect.signature(maker).bind(*positional, **named).arguments
-        first, *_ = _on_a_grid(functools.wraps(maker)(lambda **point: point))(**given).values()
+        echo: Any = functools.wraps(maker)(lambda **point: point)
+        first: Any = next(iter(_on_a_grid(echo)(**given).values()))  # only the swept lists are replaced in a point
         grid = {name: value for name, value in given.items() if first[name] is not value}
         if taken := grid.keys() & {"seed", "steps"}:
             raise ValueError(f"{min(taken)} of an instance cannot be swept; use --instances or --steps.")

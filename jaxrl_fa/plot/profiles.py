@@ -48,7 +48,9 @@ def profile(
     axes = panels(len(columns), _grid(len(columns)) if ax is None else ax)
     for panel, column in zip(axes, columns, strict=True):
         lines = [
-            _draw(panel, one, column, styles[one.learner] | {"marker": _MARKERS[index % len(_MARKERS)]})
+            _draw(
+                panel, one, column, styles[one.learner] | {"linewidth": 1.2, "marker": _MARKERS[index % len(_MARKERS)]}
+            )
             for index, one in enumerate(found)
         ]
         panel.set_title(titles[column], fontsize="medium")
@@ -83,7 +85,7 @@ def _draw(panel: Axes, one: Profile, column: str, style: dict[str, Any]) -> Any:
     values = one.points[column].where(one.points[column] > 0)
     if (margins := one.points.get(f"{column}_ci")) is not None:
         panel.vlines(values.index, values - margins, values + margins, color=style["color"], linewidth=1)
-    return panel.plot(values.index, values.values, **style | {"linewidth": 1.2, "markersize": 3.5})[0]
+    return panel.plot(values.index, values.values, markersize=3.5, **style)[0]
 
 
 def _scale(panel: Axes, found: Sequence[Profile], column: str) -> None:
