@@ -240,6 +240,7 @@ def test_the_command_gives_what_python_does(monkeypatch, capsys, tmp_path):
     [
         (["riverswim"], "got none"),
         (["riverswim(states=[3, 4])", "--steps", "1e3,1e4"], "got states and steps"),
+        (["grid_world(slip=[0, 0.1])"], "Each swept slip must lie in (0"),
         (["random_mnl(seed=[1, 2])"], "use --instances"),
         (["riverswim", "--seeds", "8,16", "--against", "d"], "--against must be one of"),
         (["riverswim", "--seeds", "8,16", "--figure", "a.doc"], "--figure"),

@@ -46,7 +46,7 @@ def scaling(
 ) -> None:
     """Print how regret, time and memory grow with d, T, the seeds or another argument of an instance."""
     import jaxrl_fa as fa
-    from jaxrl_fa.arguments import one_of
+    from jaxrl_fa.arguments import one_of, real_number
     from jaxrl_fa.cli import models, runs
     from jaxrl_fa.experiments.results import failures
     from jaxrl_fa.theory.exponents import MEASURED
@@ -66,6 +66,9 @@ def scaling(
             f"scaling sweeps one list, and got {' and '.join(swept) or 'none'}; "
             "write one of 'random_mnl(dim=[4, 8, 16])', --steps 1e3,1e4,1e5 or --seeds 32,320."
         )
+    for name, values in grid.items():
+        for value in values:  # the fit takes logarithms
+            real_number(f"Each swept {name}", value, ends="()")
     if against is not None:
         one_of("--against", against, list(dict.fromkeys([*swept, *MEASURED])))
     result = fa.scaling(

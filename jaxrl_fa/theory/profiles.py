@@ -84,7 +84,9 @@ def _slope(points: pd.DataFrame, column: str) -> float:
         least = _LEAST_SHARE * points.step_ns.values
     elif column == "update_ns":
         least = _LEAST_SHARE * (points.act_ns.values + values.values)
-    return np.polyfit(np.log(points.index), np.log(values), 1)[0] if (values > least).all() else np.nan
+    if not (values > least).all():
+        return np.nan
+    return np.polyfit(np.log(points.index), np.log(values / values.iloc[0]), 1)[0] + 0.0  # a constant's is exactly 0
 
 
 def _label(size: float) -> float:
