@@ -1,6 +1,7 @@
 """Regret and costs against the swept argument."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -42,17 +43,13 @@ def profile(
 
     `ax` takes eight axes, or three for a result of `profile=False`.
     """
-    found, styles = profiles(result, against, measure, confidence), legends.styles(of_scaling(result))
+    found, named = profiles(result, against, measure, confidence), legends.styles(of_scaling(result))
+    styles = [named[one.learner] | {"linewidth": 1.2, "marker": mark} for one, mark in zip(found, cycle(_MARKERS))]
     titles = {measure: f"final {measure.replace('_', ' ')}"} | _TITLES
     columns = [column for column in titles if column in found[0].points]
     axes = panels(len(columns), _grid(len(columns)) if ax is None else ax)
     for panel, column in zip(axes, columns, strict=True):
-        lines = [
-            _draw(
-                panel, one, column, styles[one.learner] | {"linewidth": 1.2, "marker": _MARKERS[index % len(_MARKERS)]}
-            )
-            for index, one in enumerate(found)
-        ]
+        lines = [_draw(panel, one, column, style) for one, style in zip(found, styles, strict=True)]
         panel.set_title(titles[column], fontsize="medium")
         panel.set_xlabel(axis_name(str(found[0].points.index.name)))
         _scale(panel, found, column)
