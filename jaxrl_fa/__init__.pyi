@@ -11,6 +11,7 @@ from .compat import float64 as float64
 from .engine import prepare as prepare
 from .engine import simulate as simulate
 from .engine.streams import run_key as run_key
+from .experiments.loading import load as load
 from .experiments.runs import run as run
 from .experiments.sweeps import sweep as sweep
 from .models import MDP as MDP
@@ -36,6 +37,7 @@ from .planning.solutions import solve as solve
 from .stats import summary as summary
 from .theory.exponents import exponent as exponent
 from .theory.patterns import lower_bound as lower_bound
+from .theory.profiles import profile as profile
 from .theory.scaling import scaling as scaling
 from .theory.theory_checks import theory_checks as theory_checks
 from .tuning.tuning import tune as tune

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.experimental
+import psutil
 
 # By default XLA uses half of AVX-512, and hands small reductions to YNNPACK, whose call costs more than their work.
 # That library's matrix products are the faster ones, so it keeps those. Each core has a chunk of its own, so
@@ -31,11 +32,21 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def devices() -> list[Any]:
+    """This process's devices, or the one that `jax.default_device` names."""
+    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    return [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
+
+
+def memory(device: Any) -> int:
+    """How many bytes JAX may use on a device."""
+    return (device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total
+
+
 def on_accelerator() -> bool:
-    return jax.default_backend() != "cpu"
+    return devices()[0].platform != "cpu"
 
 
-@functools.cache
 def compiler_options() -> dict[str, Any]:
     """The options for `jax.jit` under which this library's loops run fastest on the default backend."""
     if on_accelerator():
@@ -43,6 +54,7 @@ def compiler_options() -> dict[str, Any]:
     return {name: value for name, value in _CPU_OPTIONS.items() if _xla_knows(name, value)}
 
 
+@functools.cache
 def _xla_knows(name: str, value: Any) -> bool:
     # XLA adds and drops options without notice, and refuses one that it does not know.
     try:
