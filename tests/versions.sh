@@ -24,7 +24,10 @@ pins() {
 check() {
     local env=$1 name=$2
     "$env/bin/jaxrl-fa" demo --steps 1000 --seeds 16 --no-progress --figure "$name.png"
+    "$env/bin/jaxrl-fa" run riverswim --steps 1000 --seeds 16 --no-progress --out "$name-runs"
+    "$env/bin/jaxrl-fa" plot "$name-runs"
     test -s "$name.png"
+    test -s "$name-runs.png"
     pins "$env" | tee kept
     "$env/bin/pip" install -q --constraint kept gymnasium hypothesis pytest pytest-timeout
     "$env/bin/pytest" -q -p no:cacheprovider @core-tests
@@ -32,7 +35,7 @@ check() {
 
 "$python" -m venv tools
 tools/bin/pip install -q build
-tools/bin/python -m build --outdir dist "$checkout"
+tools/bin/python -m build --outdir dist "$checkout" > build.log 2>&1 || { cat build.log; exit 1; }
 wheel=$(echo "$scratch"/dist/*.whl)
 
 echo "== The wheel, over Colab's JAX"
