@@ -172,6 +172,7 @@ def test_list(command):
         ([], "Missing argument"),
         (["riverswim", "--step", "3"], "No such option: --step"),
         (["riverswim", "--steps", "lots"], "--steps"),
+        (["riverswim", "--seeds", "1,000"], "--seeds must be a whole number"),
         (["riverswim", "--seeds", "1.5"], "--seeds must be a whole number"),
         (["riverswim", "-l", "UCRL2(bonsu=1)"], "no parameter 'bonsu'; did you mean bonus?"),
         (["riverswim", "-l", "UCRL2(bonus=1, bonus=2)"], "bonus is given twice"),

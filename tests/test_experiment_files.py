@@ -135,6 +135,7 @@ def test_the_manuals_file_runs(run_file):
         ("out = 3", "out must be a path"),
         ('out = ""', "out is empty"),
         ("loglog = True", "is not valid TOML: Invalid value (at line 2"),
+        ("steps\xa0= 1\n", "in 'steps\\xa0= 1'"),
         ("learners = []", "learners is empty"),
         ('learners = ["UCRL2", "PSLR"]', "learners[1]: There is no learner 'PSLR'; did you mean PSRL?"),
         ("[[learners]]\nbonus = 1", "learners[0] must be text"),

@@ -1,5 +1,6 @@
 """Read an experiment's TOML file. Its options are the flags', and its tables become entries like those of the flags."""
 
+import re
 import tomllib
 import types
 from collections.abc import Mapping
@@ -26,15 +27,17 @@ def read_experiment(path: Path, kinds: Mapping[str, Any]) -> tuple[Described, di
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} has more than {MAX_BYTES:,} bytes; put large models in files of their own.")
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        document = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
         options = {key: _option(key, value, kinds, path) for key, value in document.items() if key not in _SECTIONS}
         return Described(*(_entries(key, document.get(key), kinds, path) for key in _SECTIONS)), options
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
+        at = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1 if at else -1]
         raise ValueError(
-            f"{path} is not valid TOML: {error}. Write each key once, text in 'plain quotes', and true or false in "
-            "lower case."
+            f"{path} is not valid TOML: {error} in {line[:80]!r}. Write each key once, text in 'plain quotes', and "
+            "true or false in lower case."
         ) from None
     except (ValueError, TypeError) as error:
         raise ValueError(f"{path}: {error}") from None
@@ -60,7 +63,7 @@ def _option(key: str, value: Any, kinds: Mapping[str, Any], path: Path) -> Any:
 
 
 def counts(name: str, value: Any) -> int | list[int]:
-    if isinstance(value, list | tuple):
+    if isinstance(value, list):
         return [whole_number(f"{name}[{index}]", item, 0) for index, item in enumerate(value)]
     return whole_number(name, value)
 

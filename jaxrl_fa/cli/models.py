@@ -50,14 +50,17 @@ def _name(entry: Entry, point: str) -> str:
     return f"{entry.name}, {point}" if entry.name else f"{entry.text.partition('(')[0].strip()}({point})"
 
 
-def _on_a_grid(maker: Callable[..., MDP]) -> Callable[..., dict[str, MDP]]:
-    signature = inspect.signature(maker)
-    kinds = {name: get_args(p.annotation) or [p.annotation] for name, p in signature.parameters.items()}
+def grid_of(maker: Callable[..., MDP], given: dict[str, Any]) -> dict[str, list[Any]]:
+    """The lists that stand where the instance takes one value."""
+    kinds = {name: get_args(p.annotation) or [p.annotation] for name, p in inspect.signature(maker).parameters.items()}
+    return {name: value for name, value in given.items() if isinstance(value, list) and {*kinds[name]} <= _SCALARS}
 
+
+def _on_a_grid(maker: Callable[..., MDP]) -> Callable[..., dict[str, MDP]]:
     @functools.wraps(maker)
     def make(*positional: Any, **named: Any) -> dict[str, MDP]:
-        given = signature.bind(*positional, **named).arguments
-        grid = {name: value for name, value in given.items() if type(value) is list and {*kinds[name]} <= _SCALARS}
+        given = inspect.signature(maker).bind(*positional, **named).arguments
+        grid = grid_of(maker, given)
         if not grid:
             return {"": maker(**given)}
         if not 1 <= (count := math.prod(map(len, grid.values()))) <= MAX_GRID:

@@ -40,10 +40,10 @@ def run(experiment: Experiment, out: Path | None, loglog: bool, diagnostics: boo
         raise ValueError("--final-state adds to the stored result, and none is stored; add --out FOLDER.")
     if out and out.resolve() in [path.resolve().parent for path in (experiment.figure, experiment.table) if path]:
         out.mkdir(parents=True, exist_ok=True)
-    arguments = _arguments(experiment)
-    check_panels(experiment.figure, len(arguments["mdps"]), "store the runs with --out, and plot some at a time")
-    with _running(experiment, arguments["learners"]) as executor:
-        result = fa.run(**arguments, diagnostics=diagnostics, final_state=final_state, out=out, executor=executor)
+    given = arguments(experiment)
+    check_panels(experiment.figure, len(given["mdps"]), "store the runs with --out, and plot some at a time")
+    with _running(experiment, given["learners"]) as executor:
+        result = fa.run(**given, diagnostics=diagnostics, final_state=final_state, out=out, executor=executor)
     with without_failures(result) as sound:
         report(fa.summary(sound), experiment.table, experiment.figure, lambda: fa.plot.regret(sound, loglog=loglog))
         if diagnostics:
@@ -51,19 +51,19 @@ def run(experiment: Experiment, out: Path | None, loglog: bool, diagnostics: boo
 
 
 def tune(experiment: Experiment, budget: int, per_instance: bool) -> None:
-    arguments = _arguments(experiment)
+    given = arguments(experiment)
     # Each search has a panel for the parameter with the most values, of each grid.
-    grids = [getattr(learner, "swept", ["bonus"]) for learner in arguments["learners"].values()]
+    grids = [getattr(learner, "swept", ["bonus"]) for learner in given["learners"].values()]
     axes = min(len(grids), len({name for swept in grids for name in swept}))
-    check_panels(experiment.figure, axes * (len(arguments["mdps"]) if per_instance else 1), "tune fewer at a time")
-    with _running(experiment, arguments["learners"]) as executor:
-        tuning = fa.tune(**arguments, budget=budget, per_instance=per_instance, executor=executor)
+    check_panels(experiment.figure, axes * (len(given["mdps"]) if per_instance else 1), "tune fewer at a time")
+    with _running(experiment, given["learners"]) as executor:
+        tuning = fa.tune(**given, budget=budget, per_instance=per_instance, executor=executor)
     print(f"{tuning.verdict()}\n\nOn {tuning.result.sizes['seed']:,} fresh seeds:")
     with without_failures(tuning.result) as sound:
         report(fa.summary(sound), experiment.table, experiment.figure, lambda: fa.plot.tuning(tuning))
 
 
-def _arguments(given: Experiment) -> dict[str, Any]:
+def arguments(given: Experiment) -> dict[str, Any]:
     """Those of `fa.run`."""
     entries = [given.described.instances.get(text) or Entry(text) for text in given.models]
     check_outputs(given.figure, given.table, map(file_of, entries))
