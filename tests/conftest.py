@@ -1,6 +1,4 @@
-import os
 import sys
-import warnings
 
 import matplotlib
 import pytest
@@ -16,9 +14,6 @@ settings.load_profile("seeded")
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Run `jaxrl-fa` in this process, for its exit code or error, and its output."""
-    # The command sets these for its whole process.
-    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
-    monkeypatch.setenv("MPLBACKEND", os.environ.get("MPLBACKEND", "agg"))
 
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["jaxrl-fa", *map(str, arguments)])

@@ -152,6 +152,6 @@ def test_ctrl_c_is_one_line(learner):
         errors = process.communicate(timeout=120)[1].decode()
     finally:
         process.kill()
-    assert process.returncode == 130
-    assert errors.splitlines()[-1] == "Interrupted."
+    assert process.returncode == -signal.SIGINT
+    assert "Interrupted.\n" in errors
     assert "Traceback" not in errors

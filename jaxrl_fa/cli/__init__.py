@@ -1,15 +1,12 @@
 """The `jaxrl-fa` command. It imports JAX only inside a command, so that `--help` answers at once."""
 
-import os
-import signal
 import sys
-import warnings
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from jaxrl_fa.cli.mistakes import one_line, warning_line
+from jaxrl_fa.cli.mistakes import one_line
 from jaxrl_fa.cli.options import (
     MODEL,
     Experiment,
@@ -25,7 +22,6 @@ from jaxrl_fa.cli.options import (
 )
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-_INTERRUPTED = 130  # what Typer returns after Ctrl-C
 
 
 @app.callback()
@@ -129,17 +125,9 @@ def list_all(markdown: Annotated[bool, typer.Option(help="Print the learners as 
 
 
 def main() -> None:
-    # Figures only go to files. A display that closed during a long run must not cost one.
-    os.environ["MPLBACKEND"] = "agg"
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    warnings.formatwarning = warning_line
     try:
-        code = app(sys.argv[1:] or ["--help"], prog_name="jaxrl-fa", standalone_mode=False)
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="jaxrl-fa", standalone_mode=False) or 0)
     except Exception as error:
         if (line := one_line(error)) is None:
             raise
         sys.exit(f"Error: {line}")
-    if code == _INTERRUPTED:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # another Ctrl-C ends the wait for threads
-        print("Interrupted.", file=sys.stderr)
-    sys.exit(code or 0)

@@ -1,4 +1,4 @@
-"""An exception or a warning as one line."""
+"""An exception as one line."""
 
 import traceback
 
@@ -29,7 +29,3 @@ def one_line(error: Exception) -> str | None:
     else:
         return None
     return printable(" ".join(reason.split("\n\n")[0].split()))
-
-
-def warning_line(message: object, *_: object, **__: object) -> str:
-    return f"Warning: {printable(message)}\n"
