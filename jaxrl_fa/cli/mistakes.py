@@ -11,11 +11,9 @@ _REFUSALS = (ValueError, TypeError, OSError, RuntimeError, MemoryError)
 
 def one_line(error: Exception) -> str | None:
     """None for a fault of the library's, which needs its traceback."""
-    own = [
-        f"{frame.f_code.co_filename}, line {line}"
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").endswith(".py>")
-    ]
+    frames = ((frame.f_globals.get("__name__", ""), line) for frame, line in traceback.walk_tb(error.__traceback__))
+    # A user's file is imported under the name <PATH>.
+    own = [f"{module[1:-1]}, line {line}" for module, line in frames if module.endswith(".py>")]
     if isinstance(error, typer.TyperException):
         reason = error.format_message()
     elif isinstance(error, SyntaxError):
