@@ -74,7 +74,7 @@ def _chosen(result: xr.Dataset, dimension: str, texts: list[str]) -> xr.Dataset:
 def _matching(result: xr.Dataset, dimension: str, text: str) -> list[str]:
     """The one of that name, or else the points of that grid."""
     names = result[dimension].values.tolist()
-    matches = [text] if text in names else [name for name in names if name.startswith(f"{text}, ")]
+    matches = [text] if text in names else [name for name in names if name.startswith((f"{text}, ", f"{text}("))]
     if not matches:
         raise ValueError(f"The result has no {dimension} {text!r}; {suggestion(text, list(map(repr, names)))}")
     return matches
