@@ -1,5 +1,6 @@
 """A learner that compiles quickly, and whose every action depends on all its past. As a script, a run to interrupt."""
 
+import signal
 import sys
 
 import jax.numpy as jnp
@@ -25,9 +26,10 @@ class Tally(fa.learners.Learner):
 
 
 def long_run(**options):
-    return fa.run(RIVER, Tally(), 1_000_000, 12, record=4, width=4, progress=False, **options)
+    return fa.run(RIVER, Tally(), 400_000, 12, record=4, width=4, progress=False, **options)
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs start deaf to it
     scheduling.CHECKPOINT_SECONDS = 0.0
     long_run(out=sys.argv[1])

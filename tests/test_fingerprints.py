@@ -50,7 +50,7 @@ def helper(x, shift=61):
 def adder(amount):
     return lambda x: x + amount
 
-add, power = adder(71), functools.partial(pow, 81)
+add, power = adder(71), jax.jit(functools.partial(pow, 81))
 
 class Base(fa.learners.Learner):
     limit = 91

@@ -34,6 +34,7 @@ def shifted(x):
     return x + SHIFT
 
 class Mine(fa.learners.Learner):
+    reads_rewards = True  # as in its base
     rate: float = fa.learners.number(0.5)
     side: str = fa.learners.option("low", "high")
 
@@ -82,7 +83,7 @@ def test_a_killed_run_resumes_to_the_same_arrays_and_leaves_no_lock(tmp_path, st
     moments = random.Random(0)
     for _ in range(3):
         child = start(tmp_path)
-        time.sleep(moments.uniform(0, 0.05))
+        time.sleep(moments.uniform(0, 0.02))
         child.kill()
         assert child.wait() == -signal.SIGKILL
     xr.testing.assert_equal(long_run(out=tmp_path)[CURVES], alone)
@@ -128,7 +129,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_result(tmp_path, alo
         if victims:
             os.kill(victims.pop(), signal.SIGKILL)
 
-    monkeypatch.setattr(scheduling, "CHECKPOINT_SECONDS", 0.2)
+    monkeypatch.setattr(scheduling, "CHECKPOINT_SECONDS", 0.0)
     monkeypatch.setattr(stores.Store, "save_checkpoint", save_and_kill)
     local = {"host": "127.0.0.1", "dashboard_address": None}
     local |= {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}

@@ -65,7 +65,8 @@ class Table:
         arrays = self._arrays | {"status": status}
         runs = {name: (_dimensions(name, values), values) for name, values in arrays.items()}
         origins = {name: ", ".join(sorted(texts)) for name, texts in self._origins.items()}
-        return self.outline.assign(runs | {"compute_seconds": ("learner", self._seconds)}).assign_attrs(origins)
+        facts = {**self.outline.data_vars, "compute_seconds": ("learner", self._seconds)}
+        return xr.Dataset(runs | facts, self.outline.coords, self.outline.attrs | origins)
 
 
 def outline(

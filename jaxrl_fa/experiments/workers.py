@@ -5,7 +5,10 @@ little.
 """
 
 import contextlib
+import dataclasses
+import enum
 import functools
+import inspect
 import io
 import pickle
 import sys
@@ -93,14 +96,20 @@ class Workers:
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         reduced = super().reducer_override(value)
-        if not (isinstance(value, type) and issubclass(value, Learner)) or reduced is NotImplemented:
+        if not isinstance(value, type) or issubclass(value, enum.Enum) or reduced is NotImplemented:
             return reduced
-        # cloudpickle makes an empty class and fills it later, but a learner becomes a pytree of the fields that it has
-        # when it is made. Of their defaults, only whether they are static matters by then.
+        if value.__module__ == "builtins":  # such as the type of None
+            return reduced
+        # cloudpickle makes an empty class, and later fills in what differs from its bases. But a learner becomes a
+        # pytree of the fields that it has when it is made, and a fingerprint counts what a class repeats.
         make, (metaclass, name, bases, namespace, *others), *rest = reduced
-        fields = value.__dataclass_fields__.values()  # type: ignore[attr-defined]
-        own = {field.name: field.default if isinstance(field.default, bool | str) else None for field in fields}
-        namespace = namespace | own | {"__annotations__": dict.fromkeys(own, object)}
+        own = {key: item for key, item in vars(value).items() if not key.startswith("__")}
+        early = {key for key in own if any(vars(base).get(key, own) is own[key] for base in bases)}
+        if issubclass(value, Learner):
+            fields = [x.name for x in dataclasses.fields(value) if x.name in inspect.get_annotations(value)]  # type: ignore[arg-type]
+            namespace = namespace | {"__annotations__": dict.fromkeys(fields, object)}
+            early |= own.keys() & fields
+        namespace = namespace | {key: own[key] for key in early}
         return make, (metaclass, name, bases, namespace, *others), *rest
 
 

@@ -98,16 +98,20 @@ class _Reader:
         return self._object(value)
 
     def _object(self, value: Any) -> Any:
+        if type(value).__name__ == "PjitFunction":  # of `jax.jit`; on a worker it has lost its `__wrapped__`
+            value = value.__getstate__()["fun"]
+            if not _is_library_function(value):
+                return self.read(value)
         if isinstance(value, types.MethodType):
             return self.read([value.__func__, value.__self__])
         if isinstance(value, property | functools.cached_property):
             return self.read(value.fget if isinstance(value, property) else value.func)
         if isinstance(value, type):
             return _edition(_package(value)), value.__name__
-        if _goes_by_name(type(value)) and hasattr(value, "__name__") and (callable(value) or inspect.isroutine(value)):
-            # Through such as `jax.jit` and `staticmethod`, to the user's function or to the library's own.
-            value = inspect.unwrap(value, stop=_is_own)
-            if _is_own(value):
+        if _is_library_function(value):
+            # Through such as `jax.vmap` and `staticmethod`, to what the user wrote or to the library's own function.
+            value = inspect.unwrap(value, stop=lambda inner: not _is_library_function(inner))
+            if not _is_library_function(value):
                 return self.read(value)
             held = _closure(value) if "<locals>" in getattr(value, "__qualname__", "") else []
             return _edition(_package(value)), value.__name__, self.read([held, getattr(value, "__self__", None)])
@@ -187,6 +191,13 @@ def _goes_by_name(value: Any) -> bool:
 
 def _is_own(value: Any) -> bool:
     return isinstance(value, type | types.FunctionType) and not _goes_by_name(value)
+
+
+def _is_library_function(value: Any) -> bool:
+    if _is_own(value) or isinstance(value, type | types.MethodType | functools.partial):
+        return False
+    named = _goes_by_name(type(value)) and (hasattr(value, "__name__") or hasattr(value, "__wrapped__"))
+    return named and (callable(value) or inspect.isroutine(value))
 
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:

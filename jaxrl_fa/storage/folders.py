@@ -13,6 +13,7 @@ import io
 import itertools
 import json
 import os
+import threading
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -77,7 +78,9 @@ class Folder:
     def write_dataset(self, path: Path, dataset: xr.Dataset) -> None:
         # In memory first: HDF5 does not recover from a full disk.
         image = io.BytesIO()
-        dataset.assign_attrs(format_version=FORMAT_VERSION).to_netcdf(image, engine="h5netcdf")  # type: ignore[call-overload]
+        # `to_netcdf` would take its lock from any Dask scheduler that this process has a client of.
+        with xr.backends.H5NetCDFStore.open(image, mode="w", lock=threading.Lock()) as store:
+            dataset.assign_attrs(format_version=FORMAT_VERSION).dump_to_store(store)
         with self._replacing(path) as stream:
             stream.write(image.getbuffer())
 
