@@ -72,6 +72,12 @@ def test_a_call_runs_only_what_is_new_and_a_smaller_one_loses_nothing(tmp_path, 
     xr.testing.assert_identical(fa.load(tmp_path / "earlier" / "1.nc"), first)
 
 
+def test_a_grown_trial_keeps_its_width_and_names_a_faster_one(tmp_path):
+    run(tmp_path, seeds=2, width=None)
+    with pytest.warns(UserWarning, match="pass width=64"):
+        assert run(tmp_path, seeds=9, width=None).width.item() == 1
+
+
 def test_a_sweep_over_instances_in_shared_chunks_extends(tmp_path, started):
     mdps = [fa.instances.riverswim(3, small_reward=reward) for reward in (0.1, 0.2, 0.3)]
     run(tmp_path, fa.sweep(Tally(), bonus=[0.2, 0.4]), 1, mdps)

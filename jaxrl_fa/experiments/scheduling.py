@@ -52,16 +52,17 @@ def complete(
         group, layouts = store.recall(group, width)
         with _named(group, outline):
             layout = default_layout(group, outline.sizes["seed"], width, pool.machine())
-            if layout.width > 1 and any(stored.width == 1 for stored in layouts.values()):
-                warnings.warn(
-                    "The stored runs have width 1, which is slow for many seeds, and the new ones keep it; "
-                    f"pass width={layout.width} to run them all anew at full speed.",
-                    stacklevel=3,
-                )
-            if len(layouts) < len(group.cases):
+            outgrown = layout.width > 1 and any(stored.width == 1 for stored in layouts.values())
+            if outgrown or len(layouts) < len(group.cases):
                 fit = pool.fit(dataclasses.replace(group, layout=layout), width is None)
                 charge(group, fit.compile_seconds)
                 layouts = dict.fromkeys(group.cases, layout._replace(width=fit.width)) | layouts
+        if outgrown and fit.width > 1:
+            warnings.warn(
+                "The stored runs have width 1, which is slow for many seeds, and new ones keep it; "
+                f"pass width={fit.width} to run them all anew at full speed.",
+                stacklevel=3,
+            )
         batches += split(group, layouts)
     for batch in batches:
         widths[tuple(np.transpose(list(batch.cases)))] = batch.layout.width
