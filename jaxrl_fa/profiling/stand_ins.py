@@ -38,6 +38,12 @@ class StandIn(Learner):
     def observe(self, view: View, memory: Counted, now: Moment, outcome: Outcome) -> Counted:
         return Counted(self.learner.observe(view, memory.memory, now, outcome), memory.turns + 1)
 
+    def hold(self, view: View, memory: Counted, steps: int) -> Counted:
+        return memory._replace(memory=self.learner.hold(view, memory.memory, steps))
+
+    def release(self, view: View, memory: Counted) -> Counted:
+        return memory._replace(memory=self.learner.release(view, memory.memory))
+
     def believed_rewards(self, view: View, data: RewardData, now: Moment) -> Array:
         return self.learner.believed_rewards(view, data, now)
 
@@ -96,6 +102,12 @@ class Acting(Updating):
         # The update is dropped, but what it would change must not look constant: work on it would leave the loop.
         updated = super().observe(view, memory, now, outcome)
         return updated._replace(memory=jax.tree.map(hidden, memory.memory, updated.memory))
+
+    def hold(self, view: View, memory: Counted, steps: int) -> Counted:
+        return memory
+
+    def release(self, view: View, memory: Counted) -> Counted:
+        return memory
 
     def wants_plan(self, view: View, memory: Counted, now: Moment) -> Array:
         return self.never
