@@ -1,5 +1,6 @@
 """LSVI-UCB, OLSVI.FH, and the tabular and sampled forms of γ-LSCVI-UCB."""
 
+import dataclasses
 import json
 import math
 
@@ -209,3 +210,17 @@ def test_sampled_lscvi_ucb_learns_because_its_draws_expire():
     assert greedy.min() > 10_000
     assert (lasting > 5000).sum() >= 4
     assert default.max() < 1000
+
+
+def test_a_log_of_fewer_steps_than_states_gives_the_same_run():
+    mdp = fa.instances.random_linear(4200, 2, 3)
+    prepared, learner = fa.prepare(mdp, fa.learners.LSCVIUCB(), steps=4096, record=4)
+    assert prepared.view.few_steps == 4096
+    summed = dataclasses.replace(prepared, view=dataclasses.replace(prepared.view, few_steps=None))
+    statistics = {"estimate": lambda run: run.estimate}
+    with fa.float64():
+        run = jax.jit(lambda prepared: fa.simulate(prepared, learner, fa.run_key(0, 0), statistics))
+        logged, expected = jax.device_get((run(prepared), run(summed)))
+    assert logged.plans == expected.plans > 15
+    np.testing.assert_array_equal(logged.gap_regret, expected.gap_regret)
+    np.testing.assert_allclose(logged.statistics["estimate"], expected.statistics["estimate"], atol=1e-12)

@@ -1,30 +1,76 @@
 """What can be checked of the GPU path without a GPU."""
 
+import re
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
+from replays import mixture_model, mnl_model
 
 import jaxrl_fa as fa
-from jaxrl_fa.learners import LSCVIUCB, UCLKC, UCMNLK, UCRL2
+from jaxrl_fa import compat
+from jaxrl_fa.estimation import ellipsoid
+from jaxrl_fa.learners import BUILT_IN, UCLKC, UCMNLK
+
+SETTINGS = {fa.AverageReward: None, fa.Discounted: fa.Discounted(0.9), fa.FiniteHorizon: fa.FiniteHorizon(5)}
+WIDE = 64
+
+
+def model(kind):
+    if kind.__name__ in ("FOPO", "LOOP"):
+        return fa.instances.tiny_decoy()
+    family = kind.model_class if kind.model_class in ("linear", "mixture") else "mnl"
+    return getattr(fa.instances, f"random_{family}")(70, 4, dim=WIDE)
+
+
+def batch(mdp, learner, steps, **options):
+    """A function that no cache has seen, and its arguments."""
+
+    def runs(prepared, learner, numbers):
+        curves = jax.vmap(lambda number: fa.simulate(prepared, learner, fa.run_key(0, number)))(numbers)
+        return curves.gap_regret, curves.plans, jax.tree.leaves(curves.memory)
+
+    return runs, (*fa.prepare(mdp, learner, steps=steps, record=3, **options), np.arange(3))
+
+
+@pytest.mark.parametrize("kind", BUILT_IN)
+def test_a_learner_exports_for_cuda_with_every_product_in_float64(kind, monkeypatch):
+    monkeypatch.setattr(compat, "on_accelerator", lambda: True)
+    runs, arguments = batch(model(kind), kind(), 1000, setting=SETTINGS[kind.settings[0]])
+    leaves, structure = jax.tree.flatten(arguments)
+    with fa.float64():
+        flat = jax.jit(lambda *leaves: runs(*structure.unflatten(leaves)))
+        program = jax.export.export(flat, platforms=["cuda"])(*leaves).mlir_module()
+    assert "xf64>" in program
+    # A float32 product would run as TF32 there.
+    assert not re.search(r"(dot_general|convolution|cholesky|triangular_solve).*f32>", program)
+    assert "@lapack" not in program
 
 
 @pytest.mark.parametrize(
     ("mdp", "learner"),
-    [
-        (fa.instances.random_linear(dim=16), LSCVIUCB()),
-        (fa.instances.random_mixture(dim=16), UCLKC()),
-        (fa.instances.random_mnl(dim=16), UCMNLK()),
-        (fa.instances.riverswim(), UCRL2()),
-    ],
-    ids=repr,
+    [(mixture_model(8, 3, WIDE), UCLKC()), (mnl_model(12, 4, WIDE), UCMNLK(theta_norm=0.5))],
+    ids=["mixture", "mnl with projections"],
 )
-def test_a_learner_lowers_for_cuda_in_float64_alone(mdp, learner):
-    prepared, learner = fa.prepare(mdp, learner, steps=1000)
+def test_updates_held_back_give_the_same_runs(mdp, learner, monkeypatch):
+    results, programs = [], set()
+    for accelerated in (False, True):
+        monkeypatch.setattr(compat, "on_accelerator", lambda accelerated=accelerated: accelerated)
+        runs, arguments = batch(mdp, learner, 600)
+        with fa.float64():
+            lowered = jax.jit(runs).lower(*arguments)
+            results.append(jax.tree.leaves(jax.device_get(lowered.compile()(*arguments))))
+        rows = learner.costs(arguments[0].view).block * (3 if isinstance(learner, UCMNLK) else 1)
+        programs.add(f"(tensor<3x{WIDE}x{rows}xf64>, tensor<3x{rows}x{WIDE}xf64>)" in lowered.as_text())
+    assert programs == {False, True}
+    for direct, held in zip(*results, strict=True):
+        np.testing.assert_allclose(held, direct, rtol=0, atol=1e-8)
+
+
+def test_holding_one_row_too_many_shows():
     with fa.float64():
-        keys = jax.vmap(lambda number: fa.run_key(0, number))(np.arange(64))
-        many = jax.jit(jax.vmap(fa.simulate, (None, None, 0)))
-        program = many.trace(prepared, learner, keys).lower(lowering_platforms=("cuda",)).as_text()
-    # A float32 product would run as TF32 there.
-    assert "xf64>" in program
-    assert "f32>" not in program
-    assert "lapack" not in program
+        rows = jnp.full((2, WIDE), 0.01)
+        fit = ellipsoid.downdate(ellipsoid.hold(ellipsoid.prior(WIDE, 1.0), 3), rows)
+        np.testing.assert_allclose(fit.inverse, np.eye(WIDE) - 2e-4)
+        assert np.isnan(ellipsoid.downdate(fit, rows).inverse).all()

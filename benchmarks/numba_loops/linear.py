@@ -81,6 +81,7 @@ def lscvi_ucb(
     features = features.reshape(len(features), dim)
     inverse, arrivals, direction = prior(dim, ridge), np.zeros((states, dim)), np.empty(dim)
     visits, norms = np.zeros(len(features)), squared_norms(features, inverse)
+    matrix, counted = ridge * np.eye(dim), visits.copy()
     policy, last = np.random.randint(0, actions, states), np.zeros(states)
     bits, state, growth, planned, regret, plans = np.uint64(seed) << np.uint64(32), 0, 1.0, dim * np.log(ridge), 0.0, 0
     for t in range(1, steps + 1):
@@ -94,11 +95,14 @@ def lscvi_ucb(
         if lazy:
             growth *= 1 + norms[pair]
             if growth > DOUBLED:
-                lower = np.linalg.cholesky(ridge * np.eye(dim) + (features.T * visits) @ features)
+                played = np.flatnonzero(visits != counted)
+                rows = features[played]
+                matrix += (rows.T * (visits[played] - counted[played])) @ rows
+                counted[:], lower = visits, np.linalg.cholesky(matrix)
                 log_det = 2 * np.log(np.diag(lower)).sum()
                 growth = np.exp(log_det - planned)
                 if growth > DOUBLED:
-                    inverse[:], planned = np.linalg.inv(lower @ lower.T), log_det
+                    inverse[:], planned = np.linalg.inv(matrix), log_det
         else:
             multiply(inverse, features[pair], direction)
             factor = 1 + dot(direction, features[pair])

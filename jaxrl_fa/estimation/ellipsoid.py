@@ -85,7 +85,8 @@ def release(fit: Ellipsoid) -> Ellipsoid:
     if fit.held is None:
         return fit
     rows, count = fit.held
-    return downdate(fit._replace(held=None), rows, jnp.where(count > len(rows), jnp.nan, 1.0))
+    lost = gram(rows, jnp.where(count > len(rows), jnp.nan, 1.0))
+    return fit._replace(lines=fit.lines - lost.reshape(fit.lines.shape), held=None)
 
 
 def solve(fit: Ellipsoid, whitened: Float[Array, "*n d"]) -> Float[Array, "*n d"]:
