@@ -38,6 +38,12 @@ def devices() -> list[Any]:
     return [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
 
 
+def placed_on(device: Any) -> Any:
+    """The sharding that keeps an array whole on this device."""
+    home: Any = jax.sharding
+    return (getattr(home, "make_single_device_sharding", None) or home.SingleDeviceSharding)(device)
+
+
 def memory(device: Any) -> int:
     """How many bytes JAX may use on a device."""
     return (device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total

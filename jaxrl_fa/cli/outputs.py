@@ -1,7 +1,6 @@
 """Tables and figures: their paths are checked before any run, so that none is lost to a typing error."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,14 +17,8 @@ def check_outputs(figure: Path | None, table: Path | None = None, inputs: Iterab
         stats.check_path(table, "--table")
         if table.resolve() in [path.resolve() for path in inputs if path]:
             raise ValueError(f"--table {table} would overwrite the model of that name; choose another.")
-    if figure is None:
-        return
-    if figure.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise ValueError(f"--figure {figure} must end in .png, .pdf or .svg.")
-    if not figure.parent.is_dir():
-        raise ValueError(f"--figure {figure}: the folder {figure.parent} does not exist; create it first.")
-    if figure.is_dir() or not os.access(figure if figure.exists() else figure.parent, os.W_OK):
-        raise ValueError(f"--figure {figure} is a folder or cannot be written; choose another.")
+    if figure is not None:
+        stats.check_path(figure, "--figure", (".png", ".pdf", ".svg"))
 
 
 def check_panels(figure: Path | None, panels: int, remedy: str) -> None:

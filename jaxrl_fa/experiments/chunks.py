@@ -76,7 +76,7 @@ def stacked(layout: Layout, cases: Sequence[Case]) -> Case:
 @functools.lru_cache(maxsize=512)
 def program(layout: Layout, device: Any) -> Program:
     statistics, case_axis = layout.statistics.functions, Case(*layout.axes)  # type: ignore[arg-type]
-    place = jax.sharding.SingleDeviceSharding(device)
+    place = compat.placed_on(device)
 
     def begin(case: Case, seed: jax.Array, number: jax.Array, real: jax.Array) -> Run:
         run = Loop(*case, statistics).begin(run_key(seed, number))

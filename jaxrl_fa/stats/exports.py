@@ -5,7 +5,7 @@ import itertools
 import os
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,13 +36,14 @@ def export(table: pd.DataFrame, path: str | os.PathLike[str] | None = None, *, f
     return text
 
 
-def check_path(path: str | os.PathLike[str], argument: str = "path") -> Path:
+def check_path(path: str | os.PathLike[str], argument: str = "path", suffixes: Collection[str] = _FORMATS) -> Path:
     """Refuse a path that `export` could not write. Call it before the runs, so that none is lost to a typing error."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f'{argument} must be a file name, such as "table.tex", not {path!r}.')
     file = Path(path)
-    if file.suffix.lower() not in _FORMATS:
-        raise ValueError(f"{argument} {file} must end in .csv, .md or .tex.")
+    if file.suffix.lower() not in suffixes:
+        *others, last = suffixes
+        raise ValueError(f"{argument} {file} must end in {', '.join(others)} or {last}.")
     if not file.parent.is_dir():
         raise ValueError(f"{argument} {file}: the folder {file.parent} does not exist; create it first.")
     if file.is_dir() or not os.access(file if file.exists() else file.parent, os.W_OK):
