@@ -21,6 +21,7 @@ bench: .venv/has-bench .venv-statisticalrl/has-package .venv-rlberry/has-package
 	$(BIN)/python benchmarks/peers.py --statisticalrl .venv-statisticalrl/bin/python --rlberry .venv-rlberry/bin/python
 	$(BIN)/python benchmarks/every_learner.py
 	$(BIN)/python benchmarks/solvers.py
+	$(BIN)/python benchmarks/limits.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
