@@ -49,6 +49,13 @@ def memory(device: Any) -> int:
     return (device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total
 
 
+def peak_bytes(compiled: Any) -> int:
+    """What a compiled program needs. XLA fixes every buffer when it compiles, so this owes nothing to earlier calls."""
+    sizes = compiled.memory_analysis()
+    held = sizes.argument_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
+    return held + sizes.temp_size_in_bytes
+
+
 def on_accelerator() -> bool:
     return devices()[0].platform != "cpu"
 

@@ -72,10 +72,13 @@ def test_a_call_runs_only_what_is_new_and_a_smaller_one_loses_nothing(tmp_path, 
     xr.testing.assert_identical(fa.load(tmp_path / "earlier" / "1.nc"), first)
 
 
-def test_a_grown_trial_keeps_its_width_and_names_a_faster_one(tmp_path):
-    run(tmp_path, seeds=2, width=None)
-    with pytest.warns(UserWarning, match="pass width=64"):
-        assert run(tmp_path, seeds=9, width=None).width.item() == 1
+def test_a_grown_trial_is_repeated_at_a_faster_width_and_only_once(tmp_path, started):
+    expected = run(None, seeds=9, width=None)
+    assert run(tmp_path, seeds=2, width=None).width.item() == 1
+    assert_same(run(tmp_path, seeds=9, width=None), expected)
+    started.clear()
+    assert [run(tmp_path, seeds=seeds, width=None).width.item() for seeds in (9, 2)] == [64, 64]
+    assert started == []
 
 
 def test_a_sweep_over_instances_in_shared_chunks_extends(tmp_path, started):

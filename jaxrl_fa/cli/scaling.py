@@ -52,7 +52,7 @@ def scaling(
     from jaxrl_fa.theory.exponents import MEASURED
 
     # `run`'s own reading checks the paths, the models and the learners.
-    given = runs._arguments(
+    given = runs.arguments(
         Experiment([model], learner, gamma=gamma, horizon=horizon, read=read, figure=figure, table=table)
     )
     if models.file_of(Entry(model)):
@@ -112,14 +112,12 @@ def _report(result: Any, against: str | None, table: Path | None, figure: Path |
 
 def _family(maker: Callable[..., Any]) -> Callable[..., Any]:
     """In place of `maker`: a function that returns it with its fixed arguments, and the lists to sweep."""
-    from jaxrl_fa.cli.models import _on_a_grid
+    from jaxrl_fa.cli.models import grid_of
 
     @functools.wraps(maker)
     def split(*positional: Any, **named: Any) -> tuple[Any, dict[str, list[Any]]]:
         given = inspect.signature(maker).bind(*positional, **named).arguments
-        echo: Any = functools.wraps(maker)(lambda **point: point)
-        first: Any = next(iter(_on_a_grid(echo)(**given).values()))  # only the swept lists are replaced in a point
-        grid = {name: value for name, value in given.items() if first[name] is not value}
+        grid = grid_of(maker, given)
         if taken := grid.keys() & {"seed", "steps"}:
             raise ValueError(f"{min(taken)} of an instance cannot be swept; use --instances or --steps.")
         return functools.partial(maker, **{name: given[name] for name in given if name not in grid}), grid

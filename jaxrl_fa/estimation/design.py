@@ -159,7 +159,7 @@ def empty(
     data: Any = no_data(features, states)
     if steps is not None:
         data = Log(jnp.zeros(pairs, jnp.int32), jnp.zeros((steps, dim)), jnp.zeros(steps, jnp.int32), jnp.int32(0))
-    kept = Kept(regularization * jnp.eye(dim), data.visits) if _is_large(features) else None
+    kept = Kept(jnp.eye(dim) * regularization, data.visits) if _is_large(features) else None
     return marked(data, dim * jnp.log(regularization), (features**2).sum(axis=1) / regularization, kept)
 
 
@@ -188,7 +188,7 @@ def _solve(matrix: Array, data: Counts | Sums | Log, features: Array, regulariza
 
     norms, lengths = jnp.maximum(in_tiles(squares, features, 0, TILE_FLOATS // len(matrix)), 0.0).T
     weights = Weights(data.arrivals(features) @ inverse, data.next_states if isinstance(data, Log) else None)
-    return Fit(weights, root, _log_det(lower), data.visits, norms, regularization * jnp.sqrt(lengths))
+    return Fit(weights, root, _log_det(lower), data.visits, norms, jnp.sqrt(lengths) * regularization)
 
 
 def _current(design: Design, features: Array, regularization: ArrayLike) -> tuple[Float[Array, "d d"], Kept | None]:

@@ -28,7 +28,7 @@ class Held(NamedTuple):
     """Updates that are kept back: the inverse has yet to lose rowsᵀ rows."""
 
     rows: Float[Array, "k d"]
-    count: Int[Array, ""]
+    filled: Int[Array, ""]
 
 
 class Ellipsoid(NamedTuple):
@@ -84,8 +84,8 @@ def hold(fit: Ellipsoid, rows: int) -> Ellipsoid:
 def release(fit: Ellipsoid) -> Ellipsoid:
     if fit.held is None:
         return fit
-    rows, count = fit.held
-    lost = gram(rows, jnp.where(count > len(rows), jnp.nan, 1.0))
+    rows, filled = fit.held
+    lost = gram(rows, jnp.where(filled > len(rows), jnp.nan, 1.0))
     return fit._replace(lines=fit.lines - lost.reshape(fit.lines.shape), held=None)
 
 
@@ -112,8 +112,8 @@ def downdate(fit: Ellipsoid, rows: Float[Array, "K d"], gain: ArrayLike = 1.0) -
     """Take `gain` rowsᵀ rows from the whitened inverse."""
     lines, dim = fit.lines, len(fit.root)
     if fit.held is not None:
-        held = lax.dynamic_update_slice_in_dim(fit.held.rows, jnp.sqrt(gain) * rows, fit.held.count, 0)
-        return fit._replace(held=Held(held, fit.held.count + len(rows)))
+        held = lax.dynamic_update_slice_in_dim(fit.held.rows, jnp.sqrt(gain) * rows, fit.held.filled, 0)
+        return fit._replace(held=Held(held, fit.held.filled + len(rows)))
     if len(rows) > UNROLLED_UP_TO:
         return fit._replace(lines=lines - gram(rows, gain).reshape(lines.shape))
     if lines.shape[1] in (_VECTOR, 2 * _VECTOR):

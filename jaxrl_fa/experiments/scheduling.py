@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import math
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
@@ -52,17 +51,15 @@ def complete(
         group, layouts = store.recall(group, width)
         with _named(group, outline):
             layout = default_layout(group, outline.sizes["seed"], width, pool.machine())
-            outgrown = layout.width > 1 and any(stored.width == 1 for stored in layouts.values())
+            # A few trial runs, one to a chunk, are quicker to repeat than their width is to keep for many.
+            outgrown = [cell for cell, stored in layouts.items() if stored.width == 1 < layout.width]
             if outgrown or len(layouts) < len(group.cases):
                 fit = pool.fit(dataclasses.replace(group, layout=layout), width is None)
                 charge(group, fit.compile_seconds)
+                for cell in outgrown if fit.width > 1 else ():
+                    store.start_anew(cell)
+                    del layouts[cell]
                 layouts = dict.fromkeys(group.cases, layout._replace(width=fit.width)) | layouts
-        if outgrown and fit.width > 1:
-            warnings.warn(
-                "The stored runs have width 1, which is slow for many seeds, and new ones keep it; "
-                f"pass width={fit.width} to run them all anew at full speed.",
-                stacklevel=3,
-            )
         batches += split(group, layouts)
     for batch in batches:
         widths[tuple(np.transpose(list(batch.cases)))] = batch.layout.width

@@ -40,6 +40,9 @@ class Unstored:
         """The group as it should be compiled, and the layout of each cell that has stored work."""
         return group, {}
 
+    def start_anew(self, cell: Cell) -> None:
+        """Leave the cell's stored work where it is, unused."""
+
     def begin(self, batches: Sequence[Batch], table: Table) -> None:
         """Describe the call, and add its stored runs to the table."""
 
@@ -97,6 +100,9 @@ class Store(Unstored):
             if entry.key:
                 layouts[cell] = group.layout._replace(width=entry.width, axes=tuple(entry.axes))  # type: ignore[arg-type]
         return group, layouts
+
+    def start_anew(self, cell: Cell) -> None:
+        self._entries[cell] = self._entries[cell]._replace(key="", width=None)
 
     def begin(self, batches: Sequence[Batch], table: Table) -> None:
         self._name_changes()

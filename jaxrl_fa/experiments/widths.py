@@ -64,7 +64,7 @@ def fit(layout: Layout, device: Any, may_narrow: bool) -> Fit:
     room = min(_limits(host).whole, host.memory / 2)
     shared = _bytes([part for part, axis in zip(abstract_case(layout), layout.axes, strict=True) if axis is None])
     while True:
-        size = max(map(_peak, program(layout, device)))
+        size = max(map(compat.peak_bytes, program(layout, device)))
         if size - shared <= room or layout.width == 1 or not may_narrow:
             break
         layout = layout._replace(width=_power_of_two(layout.width * room / (size - shared)))
@@ -85,12 +85,6 @@ def _sizes(layout: Layout) -> tuple[int, float]:
 
     with compat.float64():
         return _bytes(jax.eval_shape(start, abstract_case(layout))), 8 * step_floats[0]
-
-
-def _peak(compiled: Any) -> int:
-    sizes = compiled.memory_analysis()
-    held = sizes.argument_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
-    return held + sizes.temp_size_in_bytes
 
 
 def _check_fit(size: int, width: int, host: Machine) -> None:

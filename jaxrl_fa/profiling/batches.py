@@ -19,13 +19,6 @@ class Program(NamedTuple):
     compiled: Any
     compile_seconds: float
 
-    @property
-    def peak_bytes(self) -> int:
-        """XLA fixes every buffer when it compiles, so this owes nothing to what ran before."""
-        sizes = self.compiled.memory_analysis()
-        held = sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes
-        return held - sizes.alias_size_in_bytes
-
 
 class Batch:
     """Make and call it inside `fa.float64()`."""

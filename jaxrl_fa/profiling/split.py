@@ -40,7 +40,7 @@ def profile_batch(
         split = _timed(batch, learner, seed, numbers)
         if trace is not None:
             write_trace(batch, trace)
-    sizes = {"batch": len(numbers), "peak_bytes": batch.program.peak_bytes}
+    sizes = {"batch": len(numbers), "peak_bytes": compat.peak_bytes(batch.program.compiled)}
     return sizes | {"compile_seconds": batch.program.compile_seconds} | split._asdict()
 
 
