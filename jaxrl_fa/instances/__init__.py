@@ -5,10 +5,10 @@ from jaxrl_fa.instances.forests import forest
 from jaxrl_fa.instances.garnets import garnet
 from jaxrl_fa.instances.grids import grid_world
 from jaxrl_fa.instances.inventories import inventory
-from jaxrl_fa.instances.logits import assortment, hill_climb, loyalty_ladder, spin_glass
-from jaxrl_fa.instances.low_rank import block_lock, fishery, recommender, ring_diffusion
+from jaxrl_fa.instances.logits import assortment, hill_climb, loyalty_ladder, patrol, spin_glass, tiebreak
+from jaxrl_fa.instances.low_rank import block_lock, clinic, fishery, recommender, ring_diffusion, taxi
 from jaxrl_fa.instances.lower_bounds import episodic_mnl, jaksch, two_state_mixture, two_state_mnl
-from jaxrl_fa.instances.operations import maintenance, queue, reservoir, status_updates
+from jaxrl_fa.instances.operations import cache, maintenance, queue, reservoir, snakes_and_ladders, status_updates
 from jaxrl_fa.instances.portfolios import portfolio
 from jaxrl_fa.instances.random_families import random_linear, random_mixture, random_mnl
 from jaxrl_fa.instances.rivers import jump_riverswim, riverswim
@@ -17,6 +17,8 @@ from jaxrl_fa.instances.seas import deep_sea
 __all__ = [
     "assortment",
     "block_lock",
+    "cache",
+    "clinic",
     "decoy_linear",
     "decoy_mixture",
     "decoy_mnl",
@@ -32,6 +34,7 @@ __all__ = [
     "jump_riverswim",
     "loyalty_ladder",
     "maintenance",
+    "patrol",
     "portfolio",
     "queue",
     "random_linear",
@@ -41,8 +44,11 @@ __all__ = [
     "reservoir",
     "ring_diffusion",
     "riverswim",
+    "snakes_and_ladders",
     "spin_glass",
     "status_updates",
+    "taxi",
+    "tiebreak",
     "tiny_decoy",
     "two_state_mixture",
     "two_state_mnl",

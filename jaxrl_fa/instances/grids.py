@@ -10,6 +10,7 @@ from jaxrl_fa.planning.structure import is_communicating
 
 # Clockwise, so that an action's neighbours in this list are its slips.
 _MOVES = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
+HEADINGS = {"hold": (0, 0), **_MOVES}
 
 
 def grid_world(

@@ -1,4 +1,4 @@
-"""Applied MNL models: customers who choose, and physical systems whose moves have Gibbs weights."""
+"""Applied MNL models: people who choose or compete, and physical systems whose moves have Gibbs weights."""
 
 import itertools
 import math
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrl_fa.arguments import real_number, whole_number
-from jaxrl_fa.instances.grids import cell_names
+from jaxrl_fa.instances.grids import HEADINGS, cell_names
 from jaxrl_fa.instances.sampling import generator
 from jaxrl_fa.models import MNLMDP, checks
 
@@ -15,7 +15,6 @@ from jaxrl_fa.models import MNLMDP, checks
 _MOST_UTILITY = 10.0
 _MOST_PERKS = 20
 _MOST_SPINS = 12
-_HEADINGS = {"hold": (0, 0), "up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
 
 
 def loyalty_ladder(tiers: int = 30, appeal: ArrayLike = (0.1, 1.6, -0.5, 0.7), cost: float = 0.08) -> MNLMDP:
@@ -84,9 +83,9 @@ def hill_climb(rows: int = 7, columns: int = 8, terrains: int = 5, slope: float 
     rows, columns = whole_number("rows", rows, 3), whole_number("columns", columns, 3)
     terrains = whole_number("terrains", terrains, most=rows * columns)
     slope = real_number("slope", slope, 0, _MOST_UTILITY)
-    shape = rows * columns, len(_HEADINGS) + 1, len(_HEADINGS), terrains + 3
+    shape = rows * columns, len(HEADINGS) + 1, len(HEADINGS), terrains + 3
     checks.within_limit("The features", *shape)
-    rng, moves = generator(seed), np.array(list(_HEADINGS.values()))
+    rng, moves = generator(seed), np.array(list(HEADINGS.values()))
     row, column = np.divmod(np.arange(rows * columns), columns)
     height = (2 - np.cos(2 * np.pi * row / rows) - np.cos(2 * np.pi * column / columns))[:, None] / 4
     reached = (row[:, None] + moves[:, 0]) % rows * columns + (column[:, None] + moves[:, 1]) % columns
@@ -96,7 +95,7 @@ def hill_climb(rows: int = 7, columns: int = 8, terrains: int = 5, slope: float 
     bearing = rng.uniform(0, 2 * np.pi)
     theta = [*np.linspace(3.5, 0.5, terrains), slope, 0.7 * np.cos(bearing), 0.7 * np.sin(bearing)]
     rewards, successors = height - np.append(np.full(len(moves), 0.1), 0), np.broadcast_to(reached[:, None], shape[:3])
-    names = [*_HEADINGS, "coast"]
+    names = [*HEADINGS, "coast"]
     return MNLMDP(features, theta, rewards, successors, state_names=cell_names(row, column), action_names=names)
 
 
@@ -119,6 +118,58 @@ def spin_glass(spins: int = 5, coupling: float = 0.5, seed: int = 0) -> MNLMDP:
     rewards = np.tile(up.mean(axis=1, keepdims=True), len(first))
     names = [f"spins {i} and {j}" for i, j in zip(first, second, strict=True)]
     return MNLMDP(statistics[successors], theta, rewards, successors, action_names=names)
+
+
+def tiebreak(
+    points: int = 7,
+    edge: ArrayLike = (-0.3, 0.1, 0.7, -0.6, 0.4),
+    momentum: ArrayLike = (0.0, 0.5, 1.5, -1.0, -1.5),
+    effort: float = 0.01,
+) -> MNLMDP:
+    """A race to `points`, with a choice of tactic for each point. It punishes greedy play, which never makes an effort.
+
+    The state is `won * points + lost`, and two more follow: a victory, which pays 1, and a defeat. Both lead to a new
+    race. Tactic k wins the point with log odds `edge[k]` + `momentum[k]` (won - lost) / `points`, and every tactic but
+    the first costs `effort`. θ is `edge` and `momentum`.
+    """
+    sizes: checks.Sizes = {}
+    theta = np.append(_utilities("edge", edge, sizes), _utilities("momentum", momentum, sizes))
+    points, effort, tactics = whole_number("points", points), real_number("effort", effort), len(theta) // 2
+    victory = points**2
+    shape = victory + 2, tactics, 2, len(theta)
+    checks.within_limit("The features", *shape)
+    score = np.arange(victory)
+    won, lost = np.divmod(score, points)
+    after = np.where(lost < points - 1, score + 1, victory + 1), np.where(won < points - 1, score + points, victory)
+    successors = np.vstack([np.stack(after, axis=1), [[0, -1]] * 2])
+    features, rewards = np.zeros(shape), np.zeros(shape[:2])
+    features[:victory, :, 1, :tactics] = np.eye(tactics)
+    features[:victory, :, 1, tactics:] = np.eye(tactics) * ((won - lost) / points)[:, None, None]
+    rewards[:victory, 1:], rewards[victory] = -effort, 1.0
+    return MNLMDP(features, theta, rewards, np.broadcast_to(successors[:, None], shape[:3]))
+
+
+def patrol(
+    game: ArrayLike = (0.0, 1.2, -0.5, 0.3, 2.0, 0.6, -1.0, 0.9), inertia: float = -0.5, fear: float = 1.5
+) -> MNLMDP:
+    """A ranger hunts a poacher who responds by a logit choice, on a ring of n sites.
+
+    The state is `ranger * n + poacher`, and pays 1 if they are at one site. Action k moves the ranger k - 2 sites on,
+    at a cost of 0.05 a site. At the same time the poacher stays or moves to a neighbour. A site's utility is its
+    `game`, plus `inertia` if the poacher is there, less `fear` if the ranger is. θ is `game`, `inertia` and `fear`.
+    """
+    theta = [*_utilities("game", game, {})]
+    sites = whole_number("The length of game", len(theta), 3)
+    theta += [real_number("inertia", inertia, -2, _MOST_UTILITY), real_number("fear", fear, 0, _MOST_UTILITY)]
+    strides, steps = np.arange(-2, 3), np.array([0, -1, 1])
+    shape = sites**2, len(strides), len(steps), len(theta)
+    checks.within_limit("The features", *shape)
+    ranger, poacher = np.divmod(np.arange(sites**2)[:, None, None], sites)
+    choice, features = (poacher + steps) % sites, np.zeros(shape)
+    features[..., :sites] = choice[..., None] == np.arange(sites)
+    features[..., -2], features[..., -1] = steps == 0, -1.0 * (choice == ranger)
+    rewards = (ranger == poacher)[:, 0] - 0.05 * np.abs(strides)
+    return MNLMDP(features, theta, rewards, (ranger + strides[:, None]) % sites * sites + choice)
 
 
 def _bits(count: int) -> np.ndarray:

@@ -1,14 +1,24 @@
-"""Applied linear MDPs, each of low rank for its own reason: latent blocks, sticky topics, anchors or smoothness."""
+"""Applied linear MDPs, each of low rank for its own reason, such as latent blocks, anchors or smoothness."""
 
 import numpy as np
 from scipy.special import betaln, gammaln, softmax
 
 from jaxrl_fa.arguments import real_number, whole_number
+from jaxrl_fa.instances.grids import HEADINGS, cell_names
 from jaxrl_fa.instances.sampling import generator, simplex
 from jaxrl_fa.models import LinearMDP
 from jaxrl_fa.models.checks import within_limit
 
 _RECRUITMENT_CONCENTRATION = 60.0
+# [treatment, condition, marker]: the chances that a marker next shows health, infection or inflammation.
+_PROGNOSES = np.array(
+    [
+        [[0.85, 0.1, 0.05], [0.05, 0.8, 0.15], [0.05, 0.1, 0.85]],
+        [[0.85, 0.05, 0.1], [0.65, 0.2, 0.15], [0.05, 0.05, 0.9]],
+        [[0.75, 0.2, 0.05], [0.02, 0.93, 0.05], [0.65, 0.15, 0.2]],
+        [[0.88, 0.08, 0.04], [0.1, 0.75, 0.15], [0.1, 0.1, 0.8]],
+    ]
+)
 
 
 def block_lock(depth: int = 5, observations: int = 10, keys: int = 3, advance: float = 0.5, seed: int = 0) -> LinearMDP:
@@ -93,6 +103,47 @@ def ring_diffusion(states: int = 36, thrusts: int = 5, harmonics: int = 5, curre
     mu = modes(angle - current, 2 * np.cumprod((harmonics + 1 - mode) / (harmonics + mode))).T / states
     rewards = 0.4 * (1 + np.cos(angle))[:, None] + 0.2 * (1 - thrust**2)
     return LinearMDP(modes(angle[:, None] + 0.8 * thrust, 1.0), mu, rewards)
+
+
+def clinic(markers: int = 8, side_effect: float = 0.15) -> LinearMDP:
+    """Treating a patient whose condition shows only in part. It punishes greedy play, which never prescribes.
+
+    Each of the `markers` shows health, infection or inflammation, and the state counts the last two kinds, in
+    lexicographic order. The patient has each condition with the probability of its share. The action is to wait, or
+    to give an antibiotic, a steroid or a tonic. Condition and action set the chances from which each marker is drawn
+    anew. A step pays the healthy share, less `side_effect` for a drug. The features are the shares, for each action.
+    """
+    markers, side_effect = whole_number("markers", markers), real_number("side_effect", side_effect)
+    actions, conditions, _ = _PROGNOSES.shape
+    within_limit("The features", (markers + 1) * (markers + 2) // 2, actions, actions * conditions)
+    infected, ill = np.triu_indices(markers + 1)
+    counts = np.stack([markers - ill, infected, ill - infected], axis=1)
+    weights = np.log(_PROGNOSES).reshape(-1, conditions) @ counts.T - gammaln(counts + 1).sum(axis=1)
+    features = np.kron(np.eye(actions), counts[:, None] / markers)
+    rewards = counts[:, :1] / markers - side_effect * (np.arange(actions) > 0)
+    names = ["wait", "antibiotic", "steroid", "tonic"]
+    return LinearMDP(features, softmax(weights, axis=1), rewards, action_names=names)
+
+
+def taxi(rows: int = 6, columns: int = 7, uses: int = 14, fuel: float = 0.02, seed: int = 3) -> LinearMDP:
+    """A taxi picks up in its own zone or a neighbouring one, and the land use there sets where the passenger goes.
+
+    The zones are a grid, whose edge stops a move. Each of the `uses` has a random centre. The features are the pickup
+    zone's shares of the uses, in proportion to exp(-2 distance to the centre). Each use also has a random attraction,
+    and its passengers go to a zone with a probability in proportion to exp(-2 distance to that). A step pays the pickup
+    zone's fare, drawn evenly from 0 to 1 for each use and mixed by the shares. Every action but "hold" costs `fuel`.
+    """
+    rows, columns = whole_number("rows", rows), whole_number("columns", columns)
+    uses, fuel = whole_number("uses", uses), real_number("fuel", fuel)
+    within_limit("The features", rows * columns, len(HEADINGS), uses)
+    rng, last = generator(seed), np.array([rows - 1, columns - 1])
+    zones = np.stack(np.divmod(np.arange(rows * columns), columns), axis=1)
+    pickups = (zones[:, None] + list(HEADINGS.values())).clip(0, last)
+    centres, attractions = rng.uniform(0, last, (2, uses, 2))
+    features = softmax(-2 * np.linalg.norm(pickups[:, :, None] - centres, axis=-1), axis=-1)
+    mu = softmax(-2 * np.linalg.norm(attractions[:, None] - zones, axis=-1), axis=1)
+    rewards = features @ rng.random(uses) - fuel * (np.arange(len(HEADINGS)) > 0)
+    return LinearMDP(features, mu, rewards, state_names=cell_names(*zones.T), action_names=list(HEADINGS))
 
 
 def _emitted(rng: np.random.Generator, latent: np.ndarray, size: int) -> np.ndarray:

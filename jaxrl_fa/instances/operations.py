@@ -1,10 +1,14 @@
 """Applied linear mixtures: the rules of a system are known, and θ holds the chances of its events."""
 
+import itertools
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrl_fa.arguments import real_number, whole_number
 from jaxrl_fa.instances.outcomes import frequencies, from_scenarios
+from jaxrl_fa.instances.sampling import generator
 from jaxrl_fa.models import MDP, LinearMixtureMDP, checks
 
 
@@ -115,6 +119,69 @@ def reservoir(
         allowed=release <= level,
         state_names=[f"season {when}, level {held}" for when, held in np.ndindex(seasons, capacity + 1)],
         action_names=[f"release {units}" for units in release],
+    )
+
+
+def snakes_and_ladders(
+    squares: int = 60,
+    jumps: int = 10,
+    dice: ArrayLike = ((1, 1, 1, 1), (14, 2, 2, 2), (1, 2, 14, 3), (1, 1, 3, 15)),
+    fee: float = 0.005,
+    seed: int = 0,
+) -> MDP:
+    """The board game, with a choice of loaded dice. It punishes greedy play, which keeps to the free die.
+
+    Each row of `dice` weighs the chances of moving 1, 2, ... squares; θ is those chances. Every die but the first
+    costs `fee`. A move stops at the last square, which pays 1 and leads to the first. `jumps` of the even squares
+    between them each carry a player who lands there to a random odd square. The states are the other squares, in order.
+    """
+    squares, chances = whole_number("squares", squares, 3), _positive_frequencies("dice", dice, 2)
+    jumps, fee = whole_number("jumps", jumps, 0, (squares - 2) // 2), real_number("fee", fee)
+    count, faces = chances.shape
+    checks.within_limit("The features", squares, count, faces, chances.size)
+    rng, leads_to = generator(seed), np.arange(squares)
+    feet = rng.choice(leads_to[2:-1:2], jumps, replace=False)
+    leads_to[feet] = rng.choice(leads_to[1:-1:2], jumps)
+    resting, state_at = np.unique(leads_to, return_inverse=True)
+    targets = state_at[(resting[:, None] + np.arange(faces) + 1).clip(max=squares - 1)]
+    targets[-1] = 0
+    return from_scenarios(
+        "mixture",
+        targets[:, None].repeat(count, axis=1),
+        chances.ravel(),
+        (resting == squares - 1)[:, None] - fee * (np.arange(count) > 0),
+        scenarios=np.arange(chances.size).reshape(chances.shape),
+        state_names=[f"square {square}" for square in resting],
+    )
+
+
+def cache(slots: int = 2, strides: ArrayLike = (6, 2, 1, 8, 1, 2)) -> MDP:
+    """Which page to evict, when a program walks through its pages in strides of unknown frequency.
+
+    There are as many pages as `strides`, and the next request is k pages on, cyclically, with a probability in
+    proportion to `strides[k]`; θ is those probabilities. The state is `held * pages + request`, where `held` numbers
+    the sets of `slots` pages in lexicographic order. A hit pays 1. Action 0 keeps the set; after a miss, action k
+    puts the requested page in place of the set's k-th.
+    """
+    (chances,) = _positive_frequencies("strides", checks.shaped("strides", strides, "K", {})[None], 2)
+    pages = len(chances)
+    slots = whole_number("slots", slots, most=pages - 1)
+    checks.within_limit("The features", pages, pages, pages)  # first, so that the sets are quick to count
+    checks.within_limit("The features", math.comb(pages, slots) * pages, slots + 1, pages, pages)
+    sets = {frozenset(held): number for number, held in enumerate(itertools.combinations(range(pages), slots))}
+    states = list(itertools.product(sets, range(pages)))
+    hit = np.array([[page in held] for held, page in states])
+    kept = [
+        [sets[held], *(sets[held if page in held else held - {out} | {page}] for out in sorted(held))]
+        for held, page in states
+    ]
+    requests = (np.arange(len(states))[:, None, None] + np.arange(pages)) % pages
+    return from_scenarios(
+        "mixture",
+        np.array(kept)[..., None] * pages + requests,
+        chances,
+        np.tile(1.0 * hit, slots + 1),
+        allowed=~hit | (np.arange(slots + 1) == 0),
     )
 
 
