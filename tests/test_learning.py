@@ -68,6 +68,14 @@ def test_only_the_practical_default_adapts():
         fa.prepare(mdp, LSCVIUCB(theory=True, prior=2), steps=10)
 
 
+@pytest.mark.parametrize("kind", [LSCVIUCB, UCLKC, UCMNLK])
+def test_an_explicit_adaptive_is_never_overridden(kind):
+    assert fa.prepare(fa.instances.riverswim(), kind(adaptive=True), steps=10)[1].adaptive is True
+    for options, named in [({"theory": True}, "theory=True"), ({"variant": "paper"}, 'variant="paper"')]:
+        with pytest.raises(ValueError, match=f"adaptive=True .* {named}"):
+            kind(adaptive=True, **options)
+
+
 def test_ucrl2_learns_riverswim_where_greedy_play_does_not():
     mdp = fa.instances.riverswim()
     assert final_regret(mdp, UCRL2(), 100_000) < 500

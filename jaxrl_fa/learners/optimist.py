@@ -66,14 +66,25 @@ class Adapting(Sweeper):
     """A sweeper whose practical bonus follows the noise that it has seen.
 
     Attributes:
-        adaptive: false takes the paper's form of the bonus, as `theory=True` and `variant="paper"` do.
+        adaptive: false takes the paper's form of the bonus. "auto" is true unless `theory=True` or `variant="paper"`,
+            which need that form.
     """
 
-    adaptive: bool = option(True, False)
+    adaptive: Any = option("auto", True, False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.adaptive is True and self._needs_paper_form:
+            other = "theory=True" if self.theory else 'variant="paper"'
+            raise ValueError(f"adaptive=True changes the form of the bonus, which {other} fixes; drop one of them.")
+
+    @property
+    def _needs_paper_form(self) -> bool:
+        return self.theory or self.variant == "paper"
 
     def with_form(self, adaptive_radius: float, plain_radius: float) -> Self:
         """A copy that says which form runs, and has that form's radius."""
-        adaptive = self.adaptive and not self.theory and self.variant != "paper"
+        adaptive = self.adaptive is not False and not self._needs_paper_form
         return self.replace(adaptive=adaptive).with_radius(adaptive_radius if adaptive else plain_radius)
 
 
