@@ -106,7 +106,7 @@ class LSVIUCB(LeastSquaresIteration):
         "none",
         "Õ(√(d³ H³ T))",
         "Jin, Yang, Wang and Jordan, COLT 2020",
-        "Data pooled over stages; V capped at the stages left; rewards not regressed with V",
+        "Data pooled over stages; V capped at the stages left; rewards not regressed with V; V kept at least 0",
         "Rewards not regressed with V; V kept at least 0",
     )
     per_stage: bool = option(False, True)

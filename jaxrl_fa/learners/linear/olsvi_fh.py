@@ -33,7 +33,7 @@ class OLSVIFH(LeastSquaresIteration):
         "span",
         "Õ(√sp (dT)^¾ + (sp dT)^⅔)",
         "Wei, Jafarnia-Jahromi, Luo and Jain, AISTATS 2021",
-        "V capped at the stages left; rewards not regressed with V",
+        "V capped at the stages left; rewards not regressed with V; V kept at least 0",
         "Rewards not regressed with V; V kept at least 0",
     )
     horizon: Any = size()

@@ -35,7 +35,7 @@ class OptimisticPSRL(UCRL2):
         "none",
         "Õ(D S √(AT))",
         "Agrawal and Jia, NeurIPS 2017",
-        "Damped sweeps solve the draws to 1/√t",
+        "The episodes of UCRL2; damped sweeps solve the draws to 1/√t",
         "The episodes of UCRL2; sweeps solve the draws to 1/√t",
     )
     draws: Any = size()

@@ -38,7 +38,7 @@ class SCAL(Bernstein):
         "span",
         "Õ(sp √(USAT))",
         "Fruit, Pirotta, Lazaric and Ortner, ICML 2018",
-        "The intervals of UCRL2B; damped sweeps, and no perturbed kernel",
+        "The intervals of UCRL2B; damped sweeps; no perturbed kernel; either action of a mixture can end an episode",
         "The intervals of UCRL2B; no perturbed kernel; either action of a mixture can end an episode",
     )
     span: Number = number(None)

@@ -34,7 +34,12 @@ class UCRL2B(Bernstein):
         radius: L in the half-width 2 sqrt(P̂ (1 - P̂) L / n) + 6 L / n. The theorem has L = log(6 S A n / p).
     """
 
-    card = Card("none", "Õ(√(DUSAT))", "Fruit, Pirotta and Lazaric, 2020", "Damping starts after 20 sweeps")
+    card = Card(
+        "none",
+        "Õ(√(DUSAT))",
+        "Fruit, Pirotta and Lazaric, 2020",
+        "Damping starts after 20 sweeps; unknown rewards get the interval of UCRL2",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
