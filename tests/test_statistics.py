@@ -103,6 +103,27 @@ def test_what_counts_as_stuck():
     assert fa.stats.stuck(result.assign(typical_gap=result.typical_gap * 45)).sum() == 1
 
 
+@pytest.mark.parametrize("points", [16, 100, 1000])
+def test_a_run_that_pays_in_lumps_is_not_stuck(points):
+    steps = np.arange(1, points + 1) * 10_000 // points
+    time = steps / 10_000
+    lumps = np.interp(time, [0, 0.3, 0.35, 0.6, 0.7, 1], [0, 0, 1, 1, 3, 3])
+    recovered, locked_late = np.minimum(time, 0.93), np.maximum(time - 0.5, 0)
+    result = synthetic(1e4 * np.array([[[lumps, recovered, time**0.5, locked_late, time]]]), steps)
+    assert fa.stats.stuck(result).values.tolist() == [[[0, 0, 0, 1, 1]]]
+    assert fa.stats.stuck(result, steady=0).values.tolist() == [[[1, 1, 0, 1, 1]]]
+    assert [fa.stats.stuck_share(result, steady=steady).share.item() for steady in (0.5, 0)] == [0.4, 0.8]
+
+
+def test_steady_compares_the_slowest_part_with_the_last_half():
+    rates = [[1] * 12 + [slow, 2 - slow, 1, 1] for slow in (0.51, 0.49)]
+    result = synthetic([[10 * np.cumsum(rates, axis=1)]], 10 * np.arange(1, 17))
+    assert fa.stats.stuck(result).values.tolist() == [[[True, False]]]
+    assert fa.stats.stuck(result.isel(step=[3, 7, 11, 15])).all()
+    with pytest.raises(ValueError, match="steady must lie in"):
+        fa.stats.stuck(result, steady=1)
+
+
 def test_rounding_errors_among_optimal_actions_are_not_stuck():
     assert not fa.stats.stuck(with_rates([[4e-16]], [[4e-16]]).assign(typical_gap=0.0)).any()
 
