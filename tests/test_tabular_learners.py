@@ -72,14 +72,21 @@ def test_psrl_draws_a_kernel_and_rewards_before_each_episode():
     # Noise this large makes many sampled rewards, and values, negative.
     mdp = fa.TabularMDP(MODEL.kernel.dense(), MODEL.rewards, allowed=MODEL.allowed, reward_noise=3 * UNIT)
 
-    def transcribe(seed, prior_weight=1.0, noise=3.0):
+    def transcribe(seed, prior_weight=1.0, noise=3.0, noise_weight=16):
         normal = environment_draws(mdp, seed, 600, 2, draws.normal)
-        paying = {"pay": lambda t, s, a: REWARDS[s, a] + 3 * normal[t], "noise": noise}
+        paying = {"pay": lambda t, s, a: REWARDS[s, a] + 3 * normal[t], "noise": noise, "noise_weight": noise_weight}
         sampling = {"prior_weight": prior_weight, "spread": 1.0, "draw": learner_draws(mdp, seed)}
         return psrl.EpisodicPSRL(EVERY, REWARDS, horizon=6, **paying, **sampling)
 
     result = traced_run(mdp, PSRL(), 600, setting=fa.FiniteHorizon(6), known_rewards=False)
-    agree(result, transcribe, {"prior_weight": 1.2, "noise": 3.3}, mdp, horizon=6)
+    agree(result, transcribe, {"prior_weight": 1.2, "noise": 3.3, "noise_weight": 8}, mdp, horizon=6)
+
+
+def test_psrl_explores_less_where_rewards_show_no_noise():
+    bandit = fa.TabularMDP(np.ones((1, 4, 1)), [[0, 0.8, 0.9, 1]])
+    result = fa.run(bandit, fa.sweep(PSRL(), noise_weight=[16, 1e9]), 10_000, 16, known_rewards=False, progress=False)
+    learned, assumed = result.gap_regret.values[:, 0, :, -1].mean(axis=1)
+    assert learned < 0.7 * assumed
 
 
 def test_optimistic_psrl_follows_its_equations():

@@ -67,9 +67,9 @@ class TSDE(Posterior):
 class EpisodicPSRL(Posterior):
     """Osband et al. (2013), with Gaussian posteriors for unknown rewards; `pay(t, s, a)` is the reward seen."""
 
-    def __init__(self, listed, rewards, *, horizon, pay, noise, **others):
+    def __init__(self, listed, rewards, *, horizon, pay, noise, noise_weight, **others):
         super().__init__(listed, rewards, **others)
-        self.horizon, self.pay, self.noise = horizon, pay, noise
+        self.horizon, self.pay, self.noise, self.noise_weight = horizon, pay, noise, noise_weight
         self.paid = {pair: [0.5] for pair in map(tuple, np.argwhere(np.isfinite(rewards)))}
 
     def q(self, t, s):
@@ -78,7 +78,9 @@ class EpisodicPSRL(Posterior):
             p, rewards = dirichlet_rows(self.weights, self.draw, t), self.rewards.copy()
             normal = self.draw(t, "normal", *rewards.shape, use=15)
             for pair, paid in self.paid.items():
-                rewards[pair] = np.mean(paid) + self.spread * self.noise * normal[pair] / np.sqrt(len(paid))
+                scatter = self.noise_weight * self.noise**2 + len(paid) * np.var(paid)
+                variance = scatter / (self.noise_weight + len(paid) - 1)
+                rewards[pair] = np.mean(paid) + self.spread * normal[pair] * np.sqrt(variance / len(paid))
             self.tables = [rewards]
             while len(self.tables) < self.horizon:
                 self.tables.insert(0, rewards + p @ self.tables[0].max(axis=1))
