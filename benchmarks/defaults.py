@@ -6,11 +6,11 @@ import jaxrl_fa as fa
 from jaxrl_fa import stats
 
 FAMILIES = {
-    fa.learners.LSCVIUCB(): ("block_lock", "recommender", "fishery", "ring_diffusion"),
-    fa.learners.UCLKC(): ("queue", "maintenance", "status_updates", "reservoir"),
-    fa.learners.UCMNLK(): ("loyalty_ladder", "hill_climb", "assortment", "spin_glass"),
+    fa.learners.LSCVIUCB(): ("block_lock", "recommender", "fishery", "ring_diffusion", "clinic", "taxi"),
+    fa.learners.UCLKC(): ("queue", "maintenance", "status_updates", "reservoir", "snakes_and_ladders", "cache"),
+    fa.learners.UCMNLK(): ("loyalty_ladder", "hill_climb", "assortment", "spin_glass", "tiebreak", "patrol"),
 }
-BONUSES, PRIORS, STEPS = [0, 0.125, 0.25, 0.5, 1, 2], [0.1, 1, 10], 100_000
+BONUSES, PRIORS, STEPS = [0, 0.125, 0.25, 0.5, 1, 2], [0.01, 0.1, 1, 10], 100_000
 
 
 def means(result, parameter):
@@ -18,7 +18,7 @@ def means(result, parameter):
 
 
 def row(name, learner, options):
-    mdp, quiet = getattr(fa.instances, name)(), {"record": 4, "progress": False}
+    mdp, quiet = getattr(fa.instances, name)(), {"record": 16, "progress": False}
     result = fa.run(mdp, fa.sweep(learner, bonus=BONUSES), STEPS, options.seeds, **quiet)
     ours, stuck = means(result, "bonus"), stats.stuck(result).values[BONUSES.index(1)].sum()
     priors, told = fa.sweep(fa.learners.PSRL(), prior_weight=PRIORS), mdp.model_class != "linear"
