@@ -15,7 +15,7 @@ import xarray as xr
 from test_scaling import power, synthetic
 
 import jaxrl_fa as fa
-from jaxrl_fa import cli
+from jaxrl_fa import cli, compat
 from jaxrl_fa.profiling import stand_ins
 from jaxrl_fa.profiling.batches import Batch
 from jaxrl_fa.profiling.split import divided
@@ -130,7 +130,7 @@ def test_a_stand_in_passes_on_every_call_of_the_engine():
 
 def test_memory_is_that_of_the_point_and_grows_as_the_learner_s_does():
     with fa.float64():
-        large, small = (whole_batch(dim).program.peak_bytes for dim in (256, 64))
+        large, small = (compat.peak_bytes(whole_batch(dim).program.compiled) for dim in (256, 64))
     assert math.log(large / small, 4) == pytest.approx(2, abs=0.1)
     assert 1 < large / (4 * 256**2 * 8) < 8  # copies of the four runs' matrices
 

@@ -187,9 +187,14 @@ def test_another_device_and_jax_are_recorded_and_another_library_runs_anew(tmp_p
         run(tmp_path, seeds=6)
 
 
+def flip_a_bit(data):
+    place = data.index(b"\n", data.index(b"<f8")) + 1  # the first number of an array
+    return data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :]
+
+
 @pytest.mark.parametrize(
     "damage",
-    [lambda data: b"", lambda data: data[:-30], lambda data: data[:900] + bytes([data[900] ^ 1]) + data[901:]],
+    [lambda data: b"", lambda data: data[:-30], flip_a_bit],
     ids=["empty", "truncated", "one bit"],
 )
 def test_a_damaged_chunk_is_recomputed(tmp_path, started, damage):

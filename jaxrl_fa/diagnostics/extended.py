@@ -10,7 +10,6 @@ from jaxrl_fa.diagnostics.audits import ROUNDING, Audit, Verdict, determinant_do
 from jaxrl_fa.lanes import lane_by_lane
 from jaxrl_fa.learners import Learner, Moment, View
 from jaxrl_fa.learners.mixture.uclk_c import LOCAL_WEIGHTING
-from jaxrl_fa.learners.optimist import lasting_tolerance
 from jaxrl_fa.models import Discounted
 from jaxrl_fa.planning.confidence_sets import L1Ball
 from jaxrl_fa.planning.optimistic import (
@@ -112,16 +111,10 @@ class LogisticAudit(ExtendedAudit):
     explicit_constants = True
 
     def radius(self, memory: Any, now: Moment) -> Array:
-        """The β of the plan."""
-        learner = self.learner
-        proved = learner.newton_radius(self.view, now.step.astype(float))
-        return learner.bonus * (proved if learner.theory else learner.radius)
+        return self.learner.beta(self.view, now)
 
     def planned_with(self, memory: Any, now: Moment) -> tuple[ConfidenceSet, Sweeps]:
-        learner, view = self.learner, self.view
-        stops = lasting_tolerance(learner.tolerance, view), learner.max_sweeps, learner.damping
-        sweeps = Sweeps(view.planning_rewards, learner.gamma, learner._width(view), *stops)
-        return learner.plausible(view, memory.fit, now), sweeps
+        return self.learner.plausible(self.view, memory.fit, now), self.learner.sweeps(self.view)
 
     def holds(self, memory: Any, now: Moment, plausible: ConfidenceSet) -> Array:
         offset = self.reference.parameter * self.view.feature_scale - memory.fit.centre

@@ -172,7 +172,11 @@ def _departures(learner: Learner) -> str:
     card = vars(type(learner)).get("card")
     if card is None:
         return ""
-    return card.paper_departures if learner.parameters().get("variant") == "paper" else card.departures
+    values = learner.parameters()
+    if values.get("variant") == "paper":
+        return card.paper_departures
+    unadapted = values.get("theory") or values.get("adaptive") is False
+    return card.unadapted_departures if unadapted and card.unadapted_departures else card.departures
 
 
 def _as_json(learner: Learner) -> str:

@@ -75,6 +75,7 @@ class Card(NamedTuple):
     paper: str
     departures: str
     paper_departures: str = "none"  # those that `variant="paper"` keeps
+    unadapted_departures: str | None = None  # those with `adaptive=False`, if they are fewer
 
 
 def number(default: float | None, low: float = 0.0, high: float = math.inf, ends: str = "[)") -> Number:

@@ -66,6 +66,7 @@ class LSCVIUCB(Adapting):
         "Õ(sp d^1.5 √T)",
         "Hong, Chae, Zhang, Lee and Tewari, AISTATS 2025",
         "A bonus from the variance seen; the sweeps stop when they settle",
+        unadapted_departures="The sweeps stop when they settle",
     )
     span: Number = number(None)
     prior: Number = number(None)

@@ -34,6 +34,7 @@ class TabularLSCVIUCB(LSCVIUCB):
         "Õ(sp (SA)^1.5 √T)",
         "Hong, Chae, Zhang, Lee and Tewari, AISTATS 2025",
         "A bonus from the variance seen; the sweeps stop when they settle",
+        unadapted_departures="The sweeps stop when they settle",
     )
 
     def costs(self, view: View) -> Costs:

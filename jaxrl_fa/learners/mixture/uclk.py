@@ -60,7 +60,7 @@ class UCLK(DiscountedDoubling):
         "‖θ‖",
         "Õ(d √T / (1-γ)²)",
         "Zhou, He and Gu, 2021",
-        _DEPARTURES,
+        f"{_DEPARTURES}; with theory=True, B in place of √d where it is larger",
         "The sweeps stop on their residual; with theory=True, B in place of √d where it is larger",
     )
 
@@ -92,6 +92,6 @@ class UCLKPlus(DiscountedDoubling):
         "‖θ‖",
         "Õ(d √T / (1-γ)^1.5)",
         "Zhou, Gu and Szepesvári, 2021",
-        _DEPARTURES,
+        f"{_DEPARTURES}; with theory=True, H⁴ inside the logarithm of β̃",
         "The sweeps stop on their residual; with theory=True, H⁴ inside the logarithm of β̃",
     )

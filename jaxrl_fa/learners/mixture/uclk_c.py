@@ -49,6 +49,7 @@ class UCLKC(Doubling, Adapting):
         "Targets scaled to each pair's successors; a closed form in place of the cone program; damped sweeps that "
         "stop on their residual",
         "The sweeps stop on their residual",
+        "A closed form in place of the cone program; damped sweeps that stop on their residual",
     )
     span: Number = number(None)
     gamma: Number = number(None, 0, 1)

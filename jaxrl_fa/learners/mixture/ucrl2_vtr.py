@@ -33,7 +33,8 @@ class UCRL2VTR(Doubling):
         "diameter, ‖θ‖",
         "Õ(d √(DT))",
         "Wu, Zhou and Gu, 2022",
-        "A closed form in place of the cone program; damped sweeps; values clipped to the diameter",
+        "A closed form in place of the cone program; damped sweeps; values clipped to the diameter; "
+        "with theory=True, D⁴/16 inside the logarithm of β̃",
         "With theory=True, D⁴/16 inside the logarithm of β̃",
     )
     inequality: str = option("bernstein", "hoeffding")

@@ -149,7 +149,8 @@ class UCRLVTRPlus(EpisodicTargeted):
         "‖θ‖",
         "Õ(d H √T) for d ≥ H",
         "Zhou, Gu and Szepesvári, 2021",
-        "Data pooled over stages; rows sum to 1; means clamped to the successors' values",
+        "Data pooled over stages; rows sum to 1; means clamped to the successors' values; "
+        "with theory=True, H⁴ inside the logarithm of β̃",
         "With theory=True, H⁴ inside the logarithm of β̃",
     )
     per_stage: bool = option(False, True)

@@ -21,7 +21,7 @@ from jaxrl_fa.learners.mnl.kappa import LARGEST_KAPPA, least_product
 from jaxrl_fa.learners.view import View
 
 _PAPER = "Cho, Hwang, Lee and Oh, NeurIPS 2024"
-_DEPARTURES = "Data pooled over stages; the range of V in place of H"
+_DEPARTURES = f"Data pooled over stages; the range of V in place of H; {PAPER_DEPARTURES}"
 
 
 class RRLMNL(Online):

@@ -95,17 +95,21 @@ class UCMNLK(logistic.OnlineNewton, Adapting):
     def plan(self, view: View, memory: Memory, now: Moment) -> tuple[Memory, Array]:
         fit = ellipsoid.rewhiten(memory.fit)
         plausible = self.plausible(view, fit, now)
-        tolerance = lasting_tolerance(self.tolerance, view)
-        sweeps = Sweeps(view.planning_rewards, self.gamma, self._width(view), tolerance, self.max_sweeps, self.damping)
-        plan = optimistic_plan(plausible, view.successors, sweeps, now.uniform, now.active)
+        plan = optimistic_plan(plausible, view.successors, self.sweeps(view), now.uniform, now.active)
         features = ellipsoid.whiten(fit, view.features[jnp.arange(view.states), plan.policy, 1:])
         return memory._replace(fit=fit, features=features, ball=self._ball(view, fit), policy=plan.policy), plan.settled
 
     def plausible(self, view: View, fit: Ellipsoid, now: Moment) -> ConfidenceSet:
         """The transitions that a plan chooses from."""
-        beta = self.bonus * (self.newton_radius(view, now.step.astype(float)) if self.theory else self.radius)
         build: Callable[..., ConfidenceSet] = logistic.tilts if self.adaptive else self._l1_ball
-        return lanes_last(build)(view.features, logistic.slot_logits(view, fit.centre), fit.root, beta)
+        return lanes_last(build)(view.features, logistic.slot_logits(view, fit.centre), fit.root, self.beta(view, now))
+
+    def beta(self, view: View, now: Moment) -> Array:
+        return self.bonus * (self.newton_radius(view, now.step.astype(float)) if self.theory else self.radius)
+
+    def sweeps(self, view: View) -> Sweeps:
+        tolerance = lasting_tolerance(self.tolerance, view)
+        return Sweeps(view.planning_rewards, self.gamma, self._width(view), tolerance, self.max_sweeps, self.damping)
 
     def costs(self, view: View) -> Costs:
         return Costs(view.dim**2, plan=30 + view.successors.size / 4, block=16, group=plan_group(view))

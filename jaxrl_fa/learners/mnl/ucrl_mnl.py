@@ -23,7 +23,13 @@ class UCRLMNL(Backward):
         max_iterations: a fit that has not converged after so many Newton steps is counted in `unsettled_plans`.
     """
 
-    card = Card("‖θ‖", "Õ(d H^1.5 √T / κ)", "Hwang and Oh, AAAI 2023", "The range of V in place of H", PAPER_DEPARTURES)
+    card = Card(
+        "‖θ‖",
+        "Õ(d H^1.5 √T / κ)",
+        "Hwang and Oh, AAAI 2023",
+        f"The range of V in place of H; {PAPER_DEPARTURES}",
+        PAPER_DEPARTURES,
+    )
     practical_radius = 0.5
     kappa: Number = number(None, 0, LARGEST_KAPPA, "(]")
     max_iterations: Number = number(50.0, 1)
@@ -71,7 +77,7 @@ class UCRLMNLPlus(NewtonOnline):
         "‖θ‖",
         "Õ(d H^1.5 √T + d² H² / κ)",
         "Cho, Hwang, Lee and Oh, NeurIPS 2024",
-        "Data pooled over stages; the range of V in place of H",
+        f"Data pooled over stages; the range of V in place of H; {PAPER_DEPARTURES}",
         PAPER_DEPARTURES,
     )
     practical_radius = 1.0
