@@ -39,7 +39,7 @@ def test_the_bonus_of_one_hot_features():
     result = fa.run(
         fa.instances.riverswim(), fa.learners.LSCVIUCB(), 10**5, 1, width=1, final_state=True, progress=False
     )
-    visits, norms = result.final_design_data_transitions.values[0, 0, 0].sum(axis=0), result.final_design_squared_norms
+    visits, norms = result.final_design_data_transitions.values[0, 0, 0].sum(axis=1), result.final_design_squared_norms
     at_last_plan = 1 / norms.values.ravel() - 1
     np.testing.assert_allclose(at_last_plan, at_last_plan.round(), atol=1e-6)
     assert 1 <= np.prod((visits + 1) / (at_last_plan + 1)) <= 2 + 1e-6
@@ -54,7 +54,7 @@ def test_linear_bonuses_with_a_repeated_and_a_nearly_collinear_feature():
         return marked.squared_norms**0.5
 
     result = last(mdp, fa.learners.LSCVIUCB(regularization=1e-3), statistics={"norms": norms})
-    visits = result.final_design_data_transitions.values[0]
+    visits = result.final_design_data_transitions.values[:, 0]
     assert visits.sum() == STEPS
     np.testing.assert_allclose(result.norms, [exact_norm(1e-3, features[0], visits, f) for f in features[0]], rtol=1e-4)
 

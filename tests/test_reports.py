@@ -7,6 +7,7 @@ import scipy.stats
 import xarray as xr
 
 import jaxrl_fa as fa
+from jaxrl_fa.experiments import results
 
 NAMES = ["costs $5 or $\\frac", "_hidden"]
 
@@ -93,3 +94,9 @@ def test_the_solution_figure():
         figure.savefig(svg := io.StringIO(), format="svg")
     for name in [*NAMES, "$go$"]:
         assert f">{name}<" in svg.getvalue()
+
+
+def test_the_departures_are_those_of_the_form_that_ran():
+    kind = fa.learners.LSCVIUCB
+    forms = kind(), kind(adaptive=False), kind(theory=True), kind(variant="paper")
+    assert ["variance" in results._departures(learner) for learner in forms] == [True, False, False, False]

@@ -25,17 +25,21 @@ _ADDED_AT_ONCE = 32  # pairs
 class Counts(NamedTuple):
     """Every transition's count: the cheaper record while S is small."""
 
-    transitions: Int[Array, "S pairs"]
+    transitions: Int[Array, "pairs S"]  # a policy's pairs then touch few lines of the cache
 
     @property
     def visits(self) -> Int[Array, " pairs"]:
-        return self.transitions.sum(axis=0, dtype=jnp.int32)
+        return self.transitions.sum(axis=1, dtype=jnp.int32)
 
     def arrivals(self, features: Float[Array, "pairs d"]) -> Float[Array, "S d"]:
-        return self.transitions.astype(float) @ features
+        return self.transitions.T.astype(float) @ features
 
     def add(self, pair: Array, feature: Array, next_state: Array, active: Array, *stage: Array) -> "Counts":
-        return Counts(self.transitions.at[*stage, next_state, pair].add(active.astype(jnp.int32)))
+        # One flat index saves work in every step.
+        table = self.transitions
+        place = jnp.ravel_multi_index((*stage, pair, next_state), table.shape, mode="clip").astype(jnp.int32)
+        added = table.ravel().at[place].add(active.astype(jnp.int32), wrap_negative_indices=False)
+        return Counts(added.reshape(table.shape))
 
 
 class Sums(NamedTuple):
@@ -147,7 +151,7 @@ def no_data(features: Float[Array, "pairs d"], states: int, *stages: int) -> Cou
     """Given `stages`, a record for each on a first axis; `add` then takes the stage."""
     pairs, dim = features.shape
     if states * pairs <= _MOST_COUNTS:
-        return Counts(jnp.zeros((*stages, states, pairs), jnp.int32))
+        return Counts(jnp.zeros((*stages, pairs, states), jnp.int32))
     return Sums(jnp.zeros((*stages, pairs), jnp.int32), jnp.zeros((*stages, states, dim)))
 
 

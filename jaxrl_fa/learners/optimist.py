@@ -134,4 +134,4 @@ def sweep_limit(gamma: float, view: View) -> int:
 
 def plan_group(view: View) -> int:
     """How many runs plan together on a CPU. One run's products over many features fill the core and its cache."""
-    return 32 if view.features.size <= 2**14 else 16 if view.features.size <= 2**16 else 1
+    return 32 if view.features.size <= 2**13 else 16 if view.features.size <= 2**16 else 1

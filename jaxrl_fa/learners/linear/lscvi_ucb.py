@@ -144,7 +144,7 @@ class LSCVIUCB(Adapting):
 
     def costs(self, view: View) -> Costs:
         work = view.states * view.actions * view.dim
-        return Costs(plan=200 + work / 10, refresh=40 + work / 40, block=64, group=plan_group(view))
+        return Costs(plan=50 + work / 12, refresh=10 + work / 60, block=64, group=plan_group(view))
 
     def estimate(self, view: View, memory: Memory) -> Array:
         return self._mark(view, memory.design)[1].weights.dense(view.states).T / view.feature_scale
