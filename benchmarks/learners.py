@@ -21,7 +21,7 @@ import numpy as np
 import jaxrl_fa as fa
 from jaxrl_fa import compat
 
-SEEDS = {8: (512, 64), 32: (512, 64), 128: (16, 4), None: (512, 0)}  # by d: ours, and Numba's
+SEEDS = {8: (512, 64), 32: (256, 32), 128: (12, 2), None: (512, 0)}  # by d: ours, and Numba's
 CASES = {
     "linear-8": (lambda: fa.instances.random_linear(20, 4, 8), fa.learners.LSCVIUCB(), 10**6),
     "linear-32": (lambda: fa.instances.random_linear(100, 4, 32), fa.learners.LSCVIUCB(), 10**6),
