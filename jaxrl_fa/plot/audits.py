@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from jaxrl_fa.arguments import one_of, real_number
 from jaxrl_fa.diagnostics import TERMS
+from jaxrl_fa.plot import legends
 from jaxrl_fa.plot.style import line_style, literal, panels
 from jaxrl_fa.stats import band
 from jaxrl_fa.theory.theory_checks import diagnosed, promised
@@ -66,13 +67,10 @@ def diagnostics(
     spread = f"{seeds:,} seeds, {100 * confidence:g}% band" if seeds > 1 else "one seed"
     for panel, (name, instance, draw) in zip(axes, drawings, strict=True):
         panel.set_title(literal(result.instance.values[instance]), fontsize="medium")
-        lines, labels = zip(*draw(panel), strict=True)
+        entries = [(line, literal(label)) for line, label in draw(panel)]
         panel.set(xlabel="step", ylabel=f"{_CURVES[name][1]}\n({spread})", xlim=(0, result.step.values[-1]))
         panel.ticklabel_format(axis="x", scilimits=(0, 4), useMathText=True)
-        legend = panel.legend(lines, ["name"] * len(lines), frameon=False, fontsize="x-small", **_BELOW)
-        # Set afterwards, since `legend` can drop a label that starts with an underscore.
-        for text, label in zip(legend.get_texts(), labels, strict=True):
-            text.set_text(literal(label))
+        legends.write(panel, entries, "x-small", **_BELOW)
     figure = axes[0].get_figure(root=True)
     assert figure is not None
     if ax is None:

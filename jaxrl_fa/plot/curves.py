@@ -83,18 +83,19 @@ def _draw(
     parts, meaning = _statistics(result, measure, band, pooled, confidence, quantiles)
     titles = [f"{result.sizes['instance']:,} instances"] if pooled else result.instance.values
     steps, names, baseline = result.step.values, result.learner.values, result.attrs.get("baseline")
-    label = literal(measure).replace("_", " ") + ("" if baseline is None else " − baseline's")
+    label = ("" if baseline is None else "difference in ") + literal(measure).replace("_", " ")
     axes = panels(len(titles), ax)
     for instance, (panel, title) in enumerate(zip(axes, titles, strict=True)):
-        lines = {}
+        lines: list[tuple[Any, str]] = []
         for learner, name in enumerate(names):
             centre, *edges = (x.isel(learner=learner, instance=instance, missing_dims="ignore").values for x in parts)
             centre = np.where(centre > 0, centre, np.nan) if loglog else centre
-            (lines[name],) = panel.plot(steps, centre, marker="o" if len(steps) == 1 else None, **styles[name])
+            (line,) = panel.plot(steps, centre, marker="o" if len(steps) == 1 else None, **styles[name])
+            lines.append((line, literal(name)))
             if edges:
                 _shade(panel, steps, *edges, color=styles[name]["color"], alpha=0.2)
         if baseline is not None:
-            lines[f"{baseline} (baseline)"] = panel.axhline(0, color="0.4", linewidth=0.8)
+            lines.append((panel.axhline(0, color="0.4", linewidth=0.8), f"{literal(baseline)} (baseline)"))
         if loglog:
             panel.set_xscale("log")
             panel.set_yscale("log", nonpositive="clip")
@@ -104,7 +105,7 @@ def _draw(
         panel.set(xlabel="step", ylabel=f"{label}\n({meaning})")
         panel.set_title(literal(title), fontsize="medium")
         if len(names) <= legends.INSIDE_UP_TO:
-            legends.inside(panel, lines)
+            legends.write(panel, lines)
     if len(names) > legends.INSIDE_UP_TO:
         legends.beside(axes[-1], lines, own_figure=ax is None)
     return axes

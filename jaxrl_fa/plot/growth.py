@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter
 
-from jaxrl_fa.plot.slopes import draw_slopes, write_legend
+from jaxrl_fa.plot import legends
+from jaxrl_fa.plot.slopes import draw_slopes
 from jaxrl_fa.plot.style import line_style, literal, panels
 from jaxrl_fa.stats.samples import restored
 from jaxrl_fa.theory.exponents import checked_series, exponent
@@ -97,7 +98,7 @@ def log_axes(panel: Axes, sizes: np.ndarray) -> None:
 
 def _finish(panel: Axes, sizes: np.ndarray, entries: Sequence[tuple[Any, str]], own_figure: bool) -> Figure:
     log_axes(panel, sizes)
-    write_legend(panel, entries, loc="upper center", bbox_to_anchor=(0.5, -0.2))  # below, where it hides no data
+    legends.write(panel, entries, loc="upper center", bbox_to_anchor=(0.5, -0.2))  # below, where it hides no data
     figure: Figure = panel.get_figure(root=True)  # type: ignore[assignment]
     if own_figure:
         lines = sum(1 + label.count("\n") for _, label in entries)

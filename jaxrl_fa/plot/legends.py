@@ -1,7 +1,7 @@
 """Telling many learners apart."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
@@ -9,9 +9,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
-from matplotlib.lines import Line2D
 
-from jaxrl_fa.plot.style import line_style, literal
+from jaxrl_fa.plot.style import line_style
 
 INSIDE_UP_TO = 7  # learners, which is also how many colours `line_style` has
 MAX_LEARNERS = 64
@@ -41,24 +40,23 @@ def styles(result: xr.Dataset) -> dict[str, dict[str, Any]]:
     }
 
 
-def inside(panel: Axes, lines: Mapping[str, Line2D]) -> None:
-    _legend(panel, lines, fontsize="small")
-
-
-def beside(panel: Axes, lines: Mapping[str, Line2D], own_figure: bool) -> None:
+def beside(panel: Axes, lines: Sequence[tuple[Any, str]], own_figure: bool) -> None:
     """One legend to the right of the panels. A figure that is not the user's grows to hold it."""
-    options = {"fontsize": "x-small", "ncols": math.ceil(len(lines) / _ROWS), "labelspacing": 0.35, "handlelength": 3}
+    options: dict[str, Any] = {"fontsize": "x-small", "labelspacing": 0.35, "handlelength": 3}
+    options["ncols"] = math.ceil(len(lines) / _ROWS)
     if not own_figure:
-        _legend(panel, lines, loc="upper left", bbox_to_anchor=(1, 1), **options)
+        write(panel, lines, loc="upper left", bbox_to_anchor=(1, 1), **options)
         return
     figure: Any = panel.figure
-    legend = _legend(figure, lines, loc="outside right upper", **options)
+    legend = write(figure, lines, loc="outside right upper", **options)
     figure.set_figwidth(figure.get_figwidth() + legend.get_window_extent().width / figure.dpi)
 
 
-def _legend(owner: Any, lines: Mapping[str, Line2D], **options: Any) -> Legend:
-    legend = owner.legend(list(lines.values()), ["name"] * len(lines), frameon=False, **options)
+def write(owner: Any, entries: Sequence[tuple[Any, str]], fontsize: str = "small", **options: Any) -> Legend:
+    """A legend of a panel or a figure. Labels may hold mathematics, so pass users' names through `literal`."""
+    handles, labels = zip(*entries, strict=True)
+    legend = owner.legend(handles, ["name"] * len(entries), frameon=False, fontsize=fontsize, **options)
     # Set afterwards, since `legend` can drop a label that starts with an underscore.
-    for text, name in zip(legend.get_texts(), lines, strict=True):
-        text.set_text(literal(name))
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)
     return legend

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
 from jaxrl_fa.arguments import one_of
+from jaxrl_fa.plot import legends
 from jaxrl_fa.plot.style import line_style, literal, panels
 from jaxrl_fa.stats import band, complete
 from jaxrl_fa.tuning.searches import COLUMNS, Tuning, column
@@ -122,10 +123,7 @@ def _draw(panel: Axes, along: str, curves: list[tuple[str, pd.DataFrame]], unswe
         panel.yaxis.set_major_formatter("{x:g}")
         panel.yaxis.set_minor_formatter("")
     entries += [(handle, label) for label, handle in marks.items()]
-    legend = panel.legend([handle for handle, _ in entries], ["name"] * len(entries), frameon=False, fontsize="x-small")
-    # Set afterwards, since `legend` can drop a label that starts with an underscore.
-    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-        text.set_text(literal(label))
+    legends.write(panel, [(handle, literal(label)) for handle, label in entries], "x-small")
 
 
 def _count(seeds: pd.Series) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -13,8 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator
 
 from jaxrl_fa.plot import legends
 from jaxrl_fa.plot.growth import axis_name, log_axes
-from jaxrl_fa.plot.slopes import write_legend
-from jaxrl_fa.plot.style import literal, panels
+from jaxrl_fa.plot.style import grid, literal, panels
 from jaxrl_fa.theory.exponents import of_scaling
 from jaxrl_fa.theory.profiles import Profile, profiles
 
@@ -56,24 +54,19 @@ def profile(
         fitted = zip(lines, (one.exponents[column] for one in found), strict=True)
         slopes = [(line, f"slope {slope:z.2f}".replace("-", "−")) for line, slope in fitted if not np.isnan(slope)]
         if 0 < len(slopes) <= legends.INSIDE_UP_TO:
-            write_legend(panel, slopes, handlelength=1.5, labelspacing=0.15, borderaxespad=0.1, handletextpad=0.4)
+            legends.write(panel, slopes, handlelength=1.5, labelspacing=0.15, borderaxespad=0.1, handletextpad=0.4)
     figure: Any = axes[0].get_figure(root=True)
     across = max(1, min(_COLUMNS, 12 * len(columns) // max(len(one.learner) + 6 for one in found)))
-    names = figure.legend(lines, ["name"] * len(lines), loc="outside lower center", ncols=across, frameon=False)
-    for text, one in zip(names.get_texts(), found, strict=True):
-        text.set_text(literal(one.learner))
+    names = [(line, literal(one.learner)) for line, one in zip(lines, found, strict=True)]
+    legends.write(figure, names, "medium", loc="outside lower center", ncols=across)
     if ax is None:
         figure.set_figheight(figure.get_figheight() + _LINE_INCHES * -(-len(found) // across))
     return figure
 
 
 def _grid(count: int) -> list[Axes]:
-    rows, columns = -(-count // _COLUMNS), min(count, _COLUMNS)
-    size = _PANEL_INCHES * columns, _PANEL_INCHES * rows
-    axes = list(plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)[1].flat)
+    axes = grid(count, _COLUMNS, _PANEL_INCHES, _PANEL_INCHES)
     for panel in axes:
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.grid(linewidth=0.4, alpha=0.4)
         panel.tick_params(labelsize="small")
     return axes
 

@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxrl_fa.plot.legends import INSIDE_UP_TO
+from jaxrl_fa.plot import legends
 from jaxrl_fa.plot.style import literal, panels
 from jaxrl_fa.stats import band, complete
 from jaxrl_fa.theory.rates import proved_exponents
@@ -34,12 +34,12 @@ def slopes(
         exponents = proved_exponents(result if pooled else result.isel(instance=instance), "steps")
         entries = draw_slopes(panel, "steps", result.step.values, curves, exponents, result.learner.values)
         old = panel.get_legend()
-        if old and entries and len(curves) > INSIDE_UP_TO:
+        if old and entries and len(curves) > legends.INSIDE_UP_TO:
             panel.add_artist(old).set_clip_on(False)  # it stays beside the panel
         elif old and entries:
             entries = [*zip(old.legend_handles, (text.get_text() for text in old.get_texts()), strict=True), *entries]
         if entries:
-            write_legend(panel, entries)
+            legends.write(panel, entries)
     return axes[0].get_figure(root=True)  # type: ignore[return-value]
 
 
@@ -63,11 +63,3 @@ def draw_slopes(
         whose = ", ".join(map(literal, names[own])) if own.sum() <= _MOST_NAMES else f"{own.sum()} learners"
         entries.append((line, f"{power}: slope only, no constant\n(upper bound of {whose})"))
     return entries
-
-
-def write_legend(panel: Axes, entries: Sequence[tuple[Any, str]], **place: Any) -> None:
-    handles = [handle for handle, _ in entries]
-    legend = panel.legend(handles, ["name"] * len(entries), frameon=False, fontsize="small", **place)
-    # Set afterwards, since `legend` can drop a label that starts with an underscore.
-    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-        text.set_text(label)

@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from jaxrl_fa.arguments import printable
 
@@ -14,6 +15,18 @@ MAX_PANELS = 36
 # Okabe and Ito's colours, which readers with colour blindness can tell apart; the dashes survive a grey print.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
+
+
+class PaperFigure(Figure):
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """Embed TrueType fonts. Matplotlib's default is Type 3, which many conferences refuse."""
+        with plt.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+            super().savefig(*arguments, **options)
+
+    def _repr_mimebundle_(self, **_: Any) -> None:
+        """A notebook shows a cell's value and then every open figure, which would show a returned one twice."""
+        if plt.get_backend().endswith("inline"):
+            plt.close(self)
 
 
 def line_style(index: int) -> dict[str, Any]:
@@ -34,12 +47,16 @@ def panels(count: int, given: Axes | Sequence[Axes] | None = None) -> list[Axes]
         return axes
     if count > MAX_PANELS:
         raise ValueError(f"{count} panels pass the limit of {MAX_PANELS}; select some with result.isel(instance=...).")
-    columns = min(count, 3)
-    rows = math.ceil(count / columns)
-    _, grid = plt.subplots(rows, columns, figsize=(4 * columns, 3.1 * rows), layout="constrained", squeeze=False)
-    for spare in grid.flat[count:]:
-        spare.remove()
-    for one in grid.flat[:count]:
-        one.spines[["top", "right"]].set_visible(False)
-        one.grid(linewidth=0.4, alpha=0.4)
-    return list(grid.flat[:count])
+    return grid(count, 3, 4, 3.1)
+
+
+def grid(count: int, across: int, width: float, height: float) -> list[Axes]:
+    """The axes of a new figure. The sizes are a panel's, in inches."""
+    rows, columns = math.ceil(count / across), min(count, across)
+    figure = plt.figure(figsize=(width * columns, height * rows), layout="constrained", FigureClass=PaperFigure)
+    layout = figure.add_gridspec(rows, columns)
+    axes = [figure.add_subplot(layout[index]) for index in range(count)]
+    for panel in axes:
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.grid(linewidth=0.4, alpha=0.4)
+    return axes

@@ -12,7 +12,8 @@ from jaxrl_fa.models.base import check_model
 from jaxrl_fa.planning.solutions import Solution
 from jaxrl_fa.plot.style import line_style, literal, panels
 
-_MOST_NAMES = 25
+_MOST_NAMES, _LETTERS_ACROSS = 25, 36
+_SLANTED = {"rotation": 60, "horizontalalignment": "right", "rotation_mode": "anchor"}
 
 
 def solution(mdp: MDP, solved: Solution, *, ax: Sequence[Axes] | None = None) -> Figure:
@@ -26,8 +27,9 @@ def solution(mdp: MDP, solved: Solution, *, ax: Sequence[Axes] | None = None) ->
     right.plot(np.atleast_2d(solved.policy)[0], linestyle="", **style)
     left.set(xlabel="state", ylabel="value" if solved.gain is None else "bias")
     right.set(xlabel="state", ylabel="action", ylim=(-0.5, mdp.actions - 0.5))
+    crowded = mdp.states * max(map(len, mdp.state_names or [""])) > _LETTERS_ACROSS
     for panel in (left, right):
-        _name_ticks(panel.xaxis, mdp.state_names, rotation=60, horizontalalignment="right", rotation_mode="anchor")
+        _name_ticks(panel.xaxis, mdp.state_names, **(_SLANTED if crowded else {}))
     _name_ticks(right.yaxis, mdp.action_names)
     return left.get_figure(root=True)  # type: ignore[return-value]
 
