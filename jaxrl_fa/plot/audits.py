@@ -9,6 +9,7 @@ import scipy.special
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from jaxrl_fa.arguments import one_of, real_number
 from jaxrl_fa.diagnostics import TERMS
@@ -66,7 +67,7 @@ def diagnostics(
     axes, seeds = panels(len(drawings), ax), result.sizes["seed"]
     spread = f"{seeds:,} seeds, {100 * confidence:g}% band" if seeds > 1 else "one seed"
     for panel, (name, instance, draw) in zip(axes, drawings, strict=True):
-        panel.set_title(literal(result.instance.values[instance]), fontsize="medium")
+        panel.set_title(literal(result.instance.values[instance]), fontsize="medium", wrap=True)
         entries = [(line, literal(label)) for line, label in draw(panel)]
         panel.set(xlabel="step", ylabel=f"{_CURVES[name][1]}\n({spread})", xlim=(0, result.step.values[-1]))
         panel.ticklabel_format(axis="x", scilimits=(0, 4), useMathText=True)
@@ -111,8 +112,10 @@ def _terms(result: xr.Dataset, confidence: float, panel: Axes) -> Legend:
     regret, total = (float(abs(result[measure].mean("seed")).max()) for measure in ("regret", "total"))
     if total > _DWARFED * regret > 0:
         # Just above a power of ten, lest rounding put a tick inside the linear part.
-        panel.set_yscale("symlog", linthresh=1.001 * 10 ** np.floor(np.log10(regret)))
-    panel.set_title(f"{literal(result.learner.item())}\n{panel.get_title()}", fontsize="medium")
+        edge = 10 ** np.floor(np.log10(regret))
+        panel.set_yscale("symlog", linthresh=1.001 * edge)
+        legend.append((Line2D([], [], linestyle=""), f"log axis past ±{edge:g}"))
+    panel.set_title(f"{literal(result.learner.item())}\n{panel.get_title()}", fontsize="medium", wrap=True)
     return legend
 
 

@@ -103,7 +103,7 @@ def _draw(
             panel.set_xlim(0, steps[-1])
             panel.ticklabel_format(axis="x", scilimits=(0, 4), useMathText=True)
         panel.set(xlabel="step", ylabel=f"{label}\n({meaning})")
-        panel.set_title(literal(title), fontsize="medium")
+        panel.set_title(literal(title), fontsize="medium", wrap=True)
         if len(names) <= legends.INSIDE_UP_TO:
             legends.write(panel, lines)
     if len(names) > legends.INSIDE_UP_TO:

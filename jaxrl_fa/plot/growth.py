@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from jaxrl_fa.plot import legends
 from jaxrl_fa.plot.slopes import draw_slopes
@@ -51,7 +51,10 @@ def scaling(
     count = series.result.sizes[series.unit]
     spread = f"{count:,} {series.unit}s, {100 * confidence:g}% intervals" if count > 1 else "one seed"
     label = axis_name(result.attrs.get("swept", "point") if series.against == "point" else series.against)
-    panel.set(xlabel=label, ylabel=f"mean final {measure.replace('_', ' ')}\n({spread})")
+    panel.set(xlabel=label, ylabel=f"mean final {measure.replace('_', ' ')}\n({spread})", yscale="log")
+    # An interval that nears 0 would stretch the axis, and flatten every slope.
+    if panel.get_ylim()[0] < (lowest := means.min() / 4):
+        panel.set_ylim(lowest, 1.3 * panel.dataLim.y1)
     return _finish(panel, sizes, entries, ax is None)
 
 
@@ -94,6 +97,11 @@ def log_axes(panel: Axes, sizes: np.ndarray) -> None:
         ticks = np.unique(sizes) if len(sizes) <= 6 else np.geomspace(sizes.min(), sizes.max(), 4)
         panel.set_xticks(ticks, [f"{tick:,.0f}" if tick >= 100 else f"{tick:.3g}" for tick in ticks])
     panel.xaxis.set_minor_formatter(NullFormatter())
+    low, high = panel.get_ylim()
+    # Within a decade, `LogLocator` with several subs falls back on even ticks, so the axis always has labels.
+    panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+    panel.yaxis.set_major_formatter(FuncFormatter(lambda tick, _: f"{tick:,.0f}" if tick >= 1 else f"{tick:g}"))
+    panel.tick_params("y", which="minor", labelleft=False)
 
 
 def _finish(panel: Axes, sizes: np.ndarray, entries: Sequence[tuple[Any, str]], own_figure: bool) -> Figure:

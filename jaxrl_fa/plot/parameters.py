@@ -56,7 +56,7 @@ def tuning(
         _draw(panel, along, curves, table[(table.instance == instance) & table[swept].isna().all(axis=1)])
         spread = f"mean, {100 * confidence:g}% interval" if table.seeds.max() > 1 else "one seed"
         panel.set(xlabel=literal(along), ylabel=f"gap regret{' in the search' * isinstance(tuned, Tuning)}\n({spread})")
-        panel.set_title(literal(instance), fontsize="medium")
+        panel.set_title(literal(instance), fontsize="medium", wrap=True)
     return axes[0].get_figure(root=True)  # type: ignore[return-value]
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator
 
 from jaxrl_fa.plot import legends
 from jaxrl_fa.plot.growth import axis_name, log_axes
@@ -90,9 +89,5 @@ def _scale(panel: Axes, found: Sequence[Profile], column: str) -> None:
         panel.set_ylim(1, 10)
         panel.text(0.5, 0.5, "cached" if column == "compile_s" else "none", ha="center", transform=panel.transAxes)
     log_axes(panel, found[0].points.index.values)
-    low, high = panel.get_ylim()
-    panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
-    panel.yaxis.set_major_formatter(FuncFormatter(lambda tick, _: f"{tick:,.0f}" if tick >= 1 else f"{tick:g}"))
-    panel.tick_params("y", which="minor", labelleft=False)
     if not len(shown):
         panel.tick_params("y", which="both", left=False, labelleft=False)
