@@ -2,7 +2,7 @@ PYTHON ?= python3
 COLAB_PYTHON ?= python3.13
 BIN := .venv/bin
 
-.PHONY: demo test versions bench
+.PHONY: demo test figure versions bench
 
 demo: .venv/has-package
 	$(BIN)/jaxrl-fa demo --figure demo.png
@@ -12,6 +12,10 @@ test: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 -q
+
+# The README's first example draws the README's figure.
+figure: .venv/has-package
+	cd docs && awk '/^```$$/ && inside {exit} inside; /^```python$$/ {inside = 1}' ../README.md | ../$(BIN)/python -
 
 versions:
 	tests/versions.sh $(COLAB_PYTHON)

@@ -14,6 +14,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap, sequential_vmap
 
+__all__ = ["when"]
+
 Tree = TypeVar("Tree")
 
 UNROLLED_UP_TO = 8

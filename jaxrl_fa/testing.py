@@ -13,6 +13,8 @@ from jaxrl_fa.instances.sampling import generator, simplex
 from jaxrl_fa.learners import Learner
 from jaxrl_fa.models import MDP, MNLMDP, AverageReward, Discounted, FiniteHorizon, LinearMDP, LinearMixtureMDP, Setting
 
+__all__ = ["check_learner"]
+
 _SETTINGS: dict[type, Setting] = {kind.__class__: kind for kind in (AverageReward(), Discounted(0.9), FiniteHorizon(5))}
 _STEPS, _WIDTH = 600, 8
 _STATES, _ACTIONS, _SLOTS, _DIM = 5, 3, 3, 3
