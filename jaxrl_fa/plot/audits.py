@@ -9,9 +9,11 @@ import scipy.special
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from jaxrl_fa.arguments import one_of, real_number
 from jaxrl_fa.diagnostics import TERMS
+from jaxrl_fa.plot import legends
 from jaxrl_fa.plot.style import line_style, literal, panels
 from jaxrl_fa.stats import band
 from jaxrl_fa.theory.theory_checks import diagnosed, promised
@@ -65,14 +67,11 @@ def diagnostics(
     axes, seeds = panels(len(drawings), ax), result.sizes["seed"]
     spread = f"{seeds:,} seeds, {100 * confidence:g}% band" if seeds > 1 else "one seed"
     for panel, (name, instance, draw) in zip(axes, drawings, strict=True):
-        panel.set_title(literal(result.instance.values[instance]), fontsize="medium")
-        lines, labels = zip(*draw(panel), strict=True)
+        panel.set_title(literal(result.instance.values[instance]), fontsize="medium", wrap=True)
+        entries = [(line, literal(label)) for line, label in draw(panel)]
         panel.set(xlabel="step", ylabel=f"{_CURVES[name][1]}\n({spread})", xlim=(0, result.step.values[-1]))
         panel.ticklabel_format(axis="x", scilimits=(0, 4), useMathText=True)
-        legend = panel.legend(lines, ["name"] * len(lines), frameon=False, fontsize="x-small", **_BELOW)
-        # Set afterwards, since `legend` can drop a label that starts with an underscore.
-        for text, label in zip(legend.get_texts(), labels, strict=True):
-            text.set_text(literal(label))
+        legends.write(panel, entries, "x-small", **_BELOW)
     figure = axes[0].get_figure(root=True)
     assert figure is not None
     if ax is None:
@@ -113,8 +112,10 @@ def _terms(result: xr.Dataset, confidence: float, panel: Axes) -> Legend:
     regret, total = (float(abs(result[measure].mean("seed")).max()) for measure in ("regret", "total"))
     if total > _DWARFED * regret > 0:
         # Just above a power of ten, lest rounding put a tick inside the linear part.
-        panel.set_yscale("symlog", linthresh=1.001 * 10 ** np.floor(np.log10(regret)))
-    panel.set_title(f"{literal(result.learner.item())}\n{panel.get_title()}", fontsize="medium")
+        edge = 10 ** np.floor(np.log10(regret))
+        panel.set_yscale("symlog", linthresh=1.001 * edge)
+        legend.append((Line2D([], [], linestyle=""), f"log axis past ±{edge:g}"))
+    panel.set_title(f"{literal(result.learner.item())}\n{panel.get_title()}", fontsize="medium", wrap=True)
     return legend
 
 
