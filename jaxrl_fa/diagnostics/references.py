@@ -8,10 +8,10 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from jaxrl_fa.features.directions import effective_directions
 from jaxrl_fa.learners.bounds import Truth
 from jaxrl_fa.learners.view import Viewed, told_range
 from jaxrl_fa.models import Discounted
+from jaxrl_fa.models.directions import effective_directions
 from jaxrl_fa.planning.optima import optimum
 
 

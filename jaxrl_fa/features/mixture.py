@@ -6,11 +6,11 @@ import scipy.optimize
 from numpy.typing import ArrayLike
 
 from jaxrl_fa.arguments import real_number
-from jaxrl_fa.features.directions import effective_directions
 from jaxrl_fa.features.fits import ParameterFit
 from jaxrl_fa.features.logs import CountedLog, count_log
 from jaxrl_fa.learners.view import row_sum_equations
 from jaxrl_fa.models import LinearMixtureMDP, checks
+from jaxrl_fa.models.directions import effective_directions
 
 # A millionth of a transition, spread over all pairs: where the log says nothing, it picks the flattest kernel.
 _TIE_BREAK = 1e-6

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from jaxrl_fa import compat
 from jaxrl_fa.arguments import real_number, whole_number
-from jaxrl_fa.features.directions import effective_directions
 from jaxrl_fa.features.fits import ParameterFit
 from jaxrl_fa.features.logs import count_log
 from jaxrl_fa.models import MNLMDP
+from jaxrl_fa.models.directions import effective_directions
 
 # These three hold for the loss of one transition, in coordinates where its Hessian at θ = 0 is the identity.
 _AIMED_GRADIENT = 1e-13
