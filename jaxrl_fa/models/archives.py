@@ -1,7 +1,6 @@
 """The .npz format: one array for each argument of the model's class, plus `model_class` and `format_version`."""
 
 import math
-import os
 import shutil
 import uuid
 import warnings
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from jaxrl_fa.arguments import one_of, whole_number
+from jaxrl_fa.atomic import replacing
 from jaxrl_fa.models.base import MDP, Options
 from jaxrl_fa.models.classes import MNLMDP, LinearMDP, LinearMixtureMDP, TabularMDP
 
@@ -35,16 +35,10 @@ def write(mdp: MDP, path: Path) -> None:
     arrays: dict[str, Any] = {name: np.asarray(value) for name, value in values.items() if value is not None}
     target = path.resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("xb") as stream:
-            np.savez_compressed(stream, **arrays)
-            stream.flush()
-            os.fsync(stream.fileno())
+    with replacing(target, draft) as stream:
         if target.is_file():
             shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+        np.savez_compressed(stream, **arrays)
 
 
 def read(path: Path, model_class: str | None, max_bytes: int) -> tuple[type[MDP], dict[str, Any]]:

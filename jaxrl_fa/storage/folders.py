@@ -23,6 +23,8 @@ import filelock
 import numpy as np
 import xarray as xr
 
+from jaxrl_fa.atomic import replacing
+
 FORMAT_VERSION = 1
 
 
@@ -97,14 +99,8 @@ class Folder:
         draft = self.work / "draft.part"  # one name, so a killed process leaves nothing for long
         with self._explained():
             path.parent.mkdir(exist_ok=True)
-            try:
-                with draft.open("wb") as stream:
-                    yield stream
-                    stream.flush()
-                    os.fsync(stream.fileno())
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            with replacing(path, draft) as stream:
+                yield stream
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
