@@ -123,6 +123,7 @@ def test_the_reduced_batches_leave_out_their_part_and_no_more():
 
 def test_a_stand_in_passes_on_every_call_of_the_engine():
     on_the_host = {"replace", "with_defaults", "parameters", "numbers", "changes", "resolve", "settings", "card"}
+    on_the_host |= {"model_class"}  # which chooses the view, before the loop
     interface = {name for name in vars(fa.learners.Learner) if not name.startswith("_")} - on_the_host
     passed_on = {name for kind in stand_ins.Refreshing.__mro__[:3] for name in vars(kind)}
     assert interface - passed_on == {"estimate"}  # which only statistics call

@@ -228,3 +228,12 @@ def test_ucrl2_with_the_theorems_radii_has_statisticalrls_regret():
 def test_arguments_that_cannot_work_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("kind", [kind for kind in fa.learners.BUILT_IN if kind.model_class == "tabular"])
+def test_a_large_table_is_planned_for_one_run_at_a_time(kind):
+    setting = fa.AverageReward() if fa.AverageReward in kind.settings else fa.FiniteHorizon(5)
+    for states, told, group in ((6, False, 32), (70, False, 1), (70, True, 32)):
+        mdp = fa.instances.garnet(states, 2, ring=True)
+        prepared, learner = fa.prepare(mdp, kind(), steps=10, setting=setting, known_successors=told)
+        assert learner.costs(prepared.view).group == group

@@ -27,7 +27,6 @@ from jaxrl_fa.models import FiniteHorizon
 PLAYING, TO_REFRESH, TO_PLAN, FINISHED = range(4)
 OK, ILLEGAL_ACTION, NOT_A_NUMBER = range(3)
 _ACCELERATOR_GROUP = 4096  # runs that are served together
-_LARGEST_GROUPED_TABLE = 2**13
 STATUS_NAMES = ("ok", "illegal action", "NaN in the learner's memory")
 
 
@@ -101,7 +100,7 @@ class Loop:
 
     def advance(self, run: Run, blocks: Any) -> Run:
         """Play on, until every run of the batch has finished or about `blocks` blocks are spent."""
-        group = _group(self.learner, self.view)
+        group = _ACCELERATOR_GROUP if compat.on_accelerator() else self.costs.group
         patience = float(group > 1)  # waiting pays only by filling a group
 
         def until_due(phase: int, cost: float, turn: Callable[[Run, Array], tuple[Run, Array]]) -> Callable[..., Any]:
@@ -243,15 +242,6 @@ class Loop:
         if not refreshed:
             phase = jnp.where(self.learner.wants_refresh(self._seen(run.belief), run.memory, now), TO_REFRESH, phase)
         return jnp.where(run.clock == self.view.steps, FINISHED, phase).astype(jnp.int32)
-
-
-def _group(learner: Learner, view: View) -> int:
-    if compat.on_accelerator():
-        return _ACCELERATOR_GROUP
-    # Tabular plans share no product, and one run's table can stay in the cache where a group's cannot.
-    slots = view.states if view.successors is None else view.successors.shape[-1]
-    alone = learner.model_class == "tabular" and slots * view.allowed.size > _LARGEST_GROUPED_TABLE
-    return 1 if alone else learner.costs(view).group
 
 
 def _now(run: Run, phase: int | Array) -> Moment:

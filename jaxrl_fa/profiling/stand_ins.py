@@ -22,10 +22,6 @@ class StandIn(Learner):
     learner: Any
 
     @property
-    def model_class(self) -> str | None:  # type: ignore[override]
-        return self.learner.model_class
-
-    @property
     def reads_rewards(self) -> bool:  # type: ignore[override]
         return self.learner.reads_rewards
 

@@ -38,8 +38,8 @@ class TabularLSCVIUCB(LSCVIUCB):
     )
 
     def costs(self, view: View) -> Costs:
-        work = counting.candidates(view).size
-        return Costs(plan=200 + work, refresh=40 + work / 10, block=64)
+        work = counting.table_size(view)
+        return Costs(plan=200 + work, refresh=40 + work / 10, block=64, group=counting.plan_group(view))
 
     def estimate(self, view: View, memory: Memory) -> Array:
         return self._mark(view, memory.design)[1].weights.T

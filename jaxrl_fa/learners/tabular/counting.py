@@ -4,8 +4,10 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-from jaxrl_fa.learners.base import Moment, Outcome
+from jaxrl_fa.learners.base import Costs, Moment, Outcome
 from jaxrl_fa.learners.view import View
+
+_LARGEST_GROUPED_TABLE = 2**13
 
 
 def candidates(view: View) -> Bool[Array, "U A S"]:
@@ -13,6 +15,19 @@ def candidates(view: View) -> Bool[Array, "U A S"]:
     if view.successors is None:
         return jnp.ones((view.states, view.actions, view.states), bool)
     return view.successors.T >= 0
+
+
+def slot_count(view: View) -> int:
+    return view.states if view.successors is None else view.successors.shape[-1]
+
+
+def table_size(view: View) -> int:
+    return slot_count(view) * view.allowed.size
+
+
+def plan_group(view: View) -> int:
+    """`Costs.group`. Tabular plans share no product, and one run's table can stay in the cache where many cannot."""
+    return 1 if table_size(view) > _LARGEST_GROUPED_TABLE else Costs().group
 
 
 def no_counts(view: View) -> Int[Array, "U A S"]:

@@ -101,7 +101,7 @@ class FOCUS(Sweeper):
         return memory._replace(due=jnp.bool_(False), policy=plan.policy), settled
 
     def costs(self, view: View) -> Costs:
-        return Costs(plan=100 + 4 * counting.candidates(view).size)
+        return Costs(plan=100 + 4 * counting.table_size(view), group=counting.plan_group(view))
 
     def estimate(self, view: View, memory: Memory) -> Array:
         return counting.estimate(view, memory.counts)

@@ -11,7 +11,7 @@ from jaxrl_fa.estimation.dirichlet import check_entries, dirichlet
 from jaxrl_fa.learners.base import Card, Costs, Moment, Number, number, size
 from jaxrl_fa.learners.bounds import Bounds
 from jaxrl_fa.learners.tabular import counting
-from jaxrl_fa.learners.tabular.psrl import posterior, slot_count
+from jaxrl_fa.learners.tabular.psrl import posterior
 from jaxrl_fa.learners.tabular.ucrl2 import UCRL2, visits
 from jaxrl_fa.learners.view import View
 from jaxrl_fa.planning.tabular_sets import Kernels
@@ -44,7 +44,7 @@ class OptimisticPSRL(UCRL2):
 
     def resolve(self, view: View, bounds: Bounds) -> Self:
         states, actions, steps, p = view.states, view.actions, int(view.steps), self.failure_probability
-        learner, slots = super().resolve(view, bounds), slot_count(view)
+        learner, slots = super().resolve(view, bounds), counting.slot_count(view)
         if self.theory:
             omega = math.log(steps / p)
             learner = learner.with_defaults(
@@ -71,4 +71,4 @@ class OptimisticPSRL(UCRL2):
         return (p - freed)[:, None] + freed.sum(axis=0) * (jnp.arange(len(p))[:, None, None, None] == favoured)
 
     def costs(self, view: View) -> Costs:
-        return Costs(plan=100 + 4 * self.draws * counting.candidates(view).size)
+        return Costs(plan=100 + 4 * self.draws * counting.table_size(view), group=counting.plan_group(view))

@@ -7,9 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxrl_fa.learners.base import Card, Moment, Number, Outcome, number
+from jaxrl_fa.learners.base import Card, Costs, Moment, Number, Outcome, number
 from jaxrl_fa.learners.bounds import Bounds
 from jaxrl_fa.learners.optimist import Optimist
+from jaxrl_fa.learners.tabular import counting
 from jaxrl_fa.learners.view import View
 from jaxrl_fa.planning.optimistic import greedy
 
@@ -73,6 +74,9 @@ class OptimisticQLearning(Optimist):
         q = (1 - rate) * memory.q[pair] + rate * target
         visits = memory.visits.at[pair].add(now.active.astype(float))
         return Memory(visits, memory.q.at[pair].set(q), memory.least_q.at[pair].min(q))
+
+    def costs(self, view: View) -> Costs:
+        return Costs(group=counting.plan_group(view))
 
     @property
     def _horizon(self) -> Array:

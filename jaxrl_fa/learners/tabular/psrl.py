@@ -71,7 +71,7 @@ class PSRL(Sampler, Sweeper, Episodic):
             raise ValueError("PSRL has no confidence set, so no radius; scale it by bonus.")
 
     def resolve(self, view: View, bounds: Bounds) -> Self:
-        check_entries("PSRL", slot_count(view) * view.allowed.size, "pass known_successors=True, or a smaller model")
+        check_entries("PSRL", counting.table_size(view), "pass known_successors=True, or a smaller model")
         if not _episodic(view):
             return self.with_defaults(max_sweeps=undiscounted_sweep_limit(view))
         if self.max_sweeps is not None or self.variant == "paper":
@@ -117,9 +117,9 @@ class PSRL(Sampler, Sweeper, Episodic):
 
     def costs(self, view: View) -> Costs:
         if _episodic(view):
-            return super().costs(view)
+            return super().costs(view)._replace(group=counting.plan_group(view))
         # Episodes are short, and each loses the rest of a block.
-        return Costs(plan=counting.candidates(view).size / 2, block=16)
+        return Costs(plan=counting.table_size(view) / 2, block=16, group=counting.plan_group(view))
 
     def estimate(self, view: View, memory: Memory) -> Array:
         """The posterior's mean."""
@@ -139,10 +139,6 @@ class PSRL(Sampler, Sweeper, Episodic):
 def posterior(view: View, counts: Int[Array, "U A S"], prior_weight: Number) -> Float[Array, "U A S"]:
     """The weights of each pair's Dirichlet posterior."""
     return counts + prior_weight * counting.frequencies(view, jnp.zeros_like(counts))
-
-
-def slot_count(view: View) -> int:
-    return view.states if view.successors is None else view.successors.shape[-1]
 
 
 def _episodic(view: View) -> bool:

@@ -70,7 +70,7 @@ class UCBCVI(Optimist):
         return Memory(counts, visits, *select(now.active, (q, uncapped, values), memory[2:]))
 
     def costs(self, view: View) -> Costs:
-        return Costs(step_floats=counting.candidates(view).size, plan=10)
+        return Costs(step_floats=counting.table_size(view), plan=10, group=counting.plan_group(view))
 
     def estimate(self, view: View, memory: Memory) -> Array:
         return counting.estimate(view, memory.counts)

@@ -7,7 +7,7 @@ from jax import Array, lax
 from jaxtyping import Float, Int
 
 from jaxrl_fa.lanes import lanes_last
-from jaxrl_fa.learners.base import Card, Moment, Outcome, option
+from jaxrl_fa.learners.base import Card, Costs, Moment, Outcome, option
 from jaxrl_fa.learners.bounds import Bounds
 from jaxrl_fa.learners.episodic import Episodic
 from jaxrl_fa.learners.tabular import counting
@@ -79,6 +79,9 @@ class UCBVI(Episodic):
         shared = slot_states(view.successors), jnp.zeros(view.horizon)
         policy, q = lanes_last(_induct)(shared, *tables, ties, (corrections, memory.q))
         return memory._replace(policy=policy, q=q), jnp.bool_(True)
+
+    def costs(self, view: View) -> Costs:
+        return super().costs(view)._replace(group=counting.plan_group(view))
 
     def estimate(self, view: View, memory: Memory) -> Array:
         return counting.estimate(view, memory.counts)

@@ -67,7 +67,7 @@ class UCRL2(Sweeper):
         return undiscounted_sweeps(self, view, now)
 
     def costs(self, view: View) -> Costs:
-        return Costs(plan=100 + 4 * counting.candidates(view).size)
+        return Costs(plan=100 + 4 * counting.table_size(view), group=counting.plan_group(view))
 
     def estimate(self, view: View, memory: Memory) -> Array:
         return counting.estimate(view, memory.counts)
