@@ -311,3 +311,47 @@ def test_tuning_resumes_from_one_folder(tmp_path, started):
     assert tune().best == first.best
     assert started == []
     assert_same(fa.load(tmp_path), first.result)
+
+
+def test_a_try_at_another_width_does_not_displace_the_work_before_it(tmp_path, started):
+    first = run(tmp_path)
+    with pytest.warns(UserWarning, match="width"):
+        run(tmp_path, seeds=2, width=2)
+    started.clear()
+    assert_same(run(tmp_path, width=None), first)
+    assert started == []
+
+
+def test_many_runs_of_width_1_are_no_trial(tmp_path, started):
+    run(tmp_path, seeds=12, width=1)
+    for seeds in (12, 14):
+        assert run(tmp_path, seeds=seeds, width=None).width.item() == 1
+    assert sorted(started) == list(range(14))
+
+
+def test_another_jax_does_not_guess_what_the_code_read(tmp_path, monkeypatch):
+    cell = {"__name__": "__main__"}
+    exec(CELL, cell)
+
+    def regret(action):
+        monkeypatch.setenv("EXTRA_ACTION", action)
+        return run(tmp_path, {"mine": cell["Fixed"]()}, 1, BANDIT, 100).regret.values.ravel()[-1]
+
+    assert regret("0") == 0
+    with pytest.warns(UserWarning, match="something that the code reads"):
+        assert regret("1") == 25
+    monkeypatch.setattr(jax, "__version__", "9.9")
+    with pytest.warns(UserWarning, match="something that the code reads"):
+        assert regret("0") == 0
+    assert regret("0") == 0
+
+
+def test_a_result_file_of_the_user_stays_where_it_is(tmp_path):
+    xr.Dataset({"rain": ("day", [1.0, 2.0])}).to_netcdf(tmp_path / "result.nc")
+    before = (tmp_path / "result.nc").read_bytes()
+    with pytest.raises(ValueError, match="result.nc holds no result of fa.run.*pass another out"):
+        run(tmp_path)
+    assert (tmp_path / "result.nc").read_bytes() == before
+    shutil.copy(STORED / "result.nc", tmp_path)
+    run(tmp_path)
+    assert_same(fa.load(tmp_path / "earlier" / "1.nc"), fa.load(STORED))

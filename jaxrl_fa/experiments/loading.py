@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,7 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset:
     folder = Folder(path)
     for file in (folder.path, folder.result):
         if file.is_file():
-            result = read_dataset(file)
-            if not {"learner", "seed"} <= set(result.variables):
-                raise ValueError(f"{file} holds no result of fa.run.")
-            return result
+            return read_result(file)
     if not folder.call.is_file():
         raise FileNotFoundError(f"{folder.path} holds no run; pass the folder that fa.run got as out.")
     call = read_dataset(folder.call)
@@ -44,6 +42,26 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset:
         )
         result.attrs["missing_runs"] = missing
     return result
+
+
+def read_result(file: Path) -> xr.Dataset:
+    result = read_dataset(file)
+    if not {"learner", "seed"} <= set(result.variables):
+        raise ValueError(f"{file} holds no result of fa.run.")
+    return result
+
+
+def stored_work(folder: Folder) -> dict[str, dict[int, float]]:
+    """For each entry's key, the share that is done of each seed number's run. One under way counts as half."""
+    work: dict[str, dict[int, float]] = defaultdict(dict)
+    for files, share in ((folder.checkpoints, 0.5), (folder.chunks, 1.0)):
+        headers: list[dict[str, Any]] = []
+        for path in files.glob("*.npz"):
+            read_record(path, headers.append)  # which wants none, so no array is read
+        for header in headers:
+            for entry, number in zip(header["entries"], header["seeds"], strict=True):
+                work[header["keys"][entry]][number] = share
+    return work
 
 
 class Places:

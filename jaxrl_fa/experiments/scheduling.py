@@ -52,7 +52,7 @@ def complete(
         with _named(group, outline):
             layout = default_layout(group, outline.sizes["seed"], width, pool.machine())
             # A few trial runs, one to a chunk, are quicker to repeat than their width is to keep for many.
-            outgrown = [cell for cell, stored in layouts.items() if stored.width == 1 < layout.width]
+            outgrown = [cell for cell, old in layouts.items() if old.width == 1 < layout.width and store.doubles(cell)]
             if outgrown or len(layouts) < len(group.cases):
                 fit = pool.fit(dataclasses.replace(group, layout=layout), width is None)
                 charge(group, fit.compile_seconds)

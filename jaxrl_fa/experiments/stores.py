@@ -16,7 +16,7 @@ import xarray as xr
 from jaxrl_fa.engine.records import Statistics
 from jaxrl_fa.experiments.batches import Batch, Cell, Chunk
 from jaxrl_fa.experiments.chunks import Layout, trace
-from jaxrl_fa.experiments.loading import KEYS, Places, fill
+from jaxrl_fa.experiments.loading import KEYS, Places, fill, read_result, stored_work
 from jaxrl_fa.experiments.playing import State
 from jaxrl_fa.experiments.results import Runs, Table
 from jaxrl_fa.learners import Learner
@@ -42,6 +42,10 @@ class Unstored:
 
     def start_anew(self, cell: Cell) -> None:
         """Leave the cell's stored work where it is, unused."""
+
+    def doubles(self, cell: Cell) -> bool:
+        """Whether the call adds at least as many runs to the cell as are stored."""
+        return True
 
     def begin(self, batches: Sequence[Batch], table: Table) -> None:
         """Describe the call, and add its stored runs to the table."""
@@ -75,11 +79,17 @@ class Store(Unstored):
         self._common = {name: digest(fingerprint(value)) for name, value in options.items()}
         self._common["jaxrl_fa's code"] = LIBRARY
         self._entries: dict[Cell, Entry] = {}
+        self._numbers = set(outline.seed.values.tolist())
 
     @contextlib.contextmanager
     def open(self) -> Iterator[None]:
         with self._folder.locked():
-            self._stored = Entries(self._folder)
+            self._stored, self._work = Entries(self._folder), stored_work(self._folder)
+            if self._folder.result.exists() and not self._folder.call.exists():
+                try:
+                    read_result(self._folder.result)
+                except ValueError as error:
+                    raise ValueError(f"{error} A run would take its place; move it, or pass another out.") from None
             yield
 
     def recall(self, group: Batch, width: int | None) -> tuple[Batch, dict[Cell, Layout]]:
@@ -96,13 +106,17 @@ class Store(Unstored):
             facts = common | {f"the parameter {name}": digest(fingerprint(value)) for name, value in given.items()}
             facts["the model"] = self._models[cell[1]]
             wanted = Entry([str(labels[cell[0]]), str(instances[cell[1]])], facts, resolved[cell], traces, width, [])
-            self._entries[cell] = entry = self._stored.find(wanted) or wanted
+            self._entries[cell] = entry = self._stored.find(wanted, self._useful_work) or wanted
             if entry.key:
                 layouts[cell] = group.layout._replace(width=entry.width, axes=tuple(entry.axes))  # type: ignore[arg-type]
         return group, layouts
 
     def start_anew(self, cell: Cell) -> None:
         self._entries[cell] = self._entries[cell]._replace(key="", width=None)
+
+    def doubles(self, cell: Cell) -> bool:
+        stored = self._work[self._entries[cell].key].keys()
+        return len(self._numbers - stored) >= len(stored)
 
     def begin(self, batches: Sequence[Batch], table: Table) -> None:
         self._name_changes()
@@ -147,6 +161,9 @@ class Store(Unstored):
 
     def finish(self, result: xr.Dataset) -> None:
         self._folder.write_dataset(self._folder.result, result)
+
+    def _useful_work(self, entry: Entry) -> float:
+        return sum(share for number, share in self._work[entry.key].items() if number in self._numbers)
 
     def _header(self, chunk: Chunk) -> tuple[dict[str, Any], Path]:
         keys, entries = np.unique(self._keys[tuple(chunk.lanes[:, :2].T)], return_inverse=True)

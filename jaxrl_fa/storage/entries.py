@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import jax
@@ -12,6 +12,7 @@ from jaxrl_fa.storage.fingerprints import digest
 from jaxrl_fa.storage.folders import Folder, read_json
 
 _ROUNDING = 1e-9
+_READ = "something that the code reads"
 
 
 class Entry(NamedTuple):
@@ -29,7 +30,7 @@ class Entry(NamedTuple):
         facts = [name for name in self.facts | stored.facts if self.facts.get(name) != stored.facts.get(name)]
         others = {
             "the resolved parameters": not _close(self.resolved, stored.resolved),
-            "something that the code reads": any(stored.traces.get(x, y) != y for x, y in self.traces.items()),
+            _READ: any(stored.traces.get(x, y) != y for x, y in self.traces.items()),
             "width": self.width not in (None, stored.width),
         }
         return facts or [name for name, changed in others.items() if changed]
@@ -45,18 +46,18 @@ class Entries:
         for content in filter(None, map(read_json, self._files)):
             self._index(Entry(**entry) for entry in content["entries"])
 
-    def find(self, wanted: Entry) -> Entry | None:
-        """The stored entry that can serve, with the present names and trace."""
-        usable = [x for x in self._by_facts[_facts(wanted)].values() if not wanted.changes(x)]
+    def find(self, wanted: Entry, work: Callable[[Entry], float]) -> Entry | None:
+        """The stored entry that can serve and has the most `work`, with the present names and trace."""
+        usable = [x for x in self._by_facts[_facts(wanted)].values() if not self._changes(wanted, x)]
         if not usable:
             return None
-        found = max(usable[::-1], key=lambda entry: entry.names == wanted.names)
+        found = max(usable[::-1], key=lambda entry: (work(entry), entry.names == wanted.names))
         return found._replace(names=wanted.names, traces=found.traces | wanted.traces)
 
     def changes(self, wanted: Entry) -> list[str]:
         """What has changed since the last work under the same names."""
         last = self._by_names.get(digest(wanted.names))
-        return [] if last is None else wanted.changes(last)
+        return [] if last is None else self._changes(wanted, last)
 
     def add(self, entries: Iterable[Entry]) -> None:
         if new := [entry for entry in entries if self._by_names.get(digest(entry.names)) != entry]:
@@ -64,6 +65,13 @@ class Entries:
             self._folder.write_json(path, {"entries": [entry._asdict() for entry in new]})
             self._files.append(path)
             self._index(new)
+
+    def _changes(self, wanted: Entry, stored: Entry) -> list[str]:
+        """Once the same facts have given two traces, only an equal trace shows which work is the right one."""
+        if (changes := wanted.changes(stored)) or wanted.traces.items() <= stored.traces.items():
+            return changes
+        met = {pair for entry in (wanted, *self._by_facts[_facts(wanted)].values()) for pair in entry.traces.items()}
+        return [_READ] if len(met) > len(dict(met)) else []
 
     def _index(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
