@@ -225,7 +225,7 @@ def test_a_full_disk_loses_nothing_and_load_says_that_the_result_is_partial(tmp_
     assert partial.missing_runs == (partial.status == "not run").sum() == 6
     assert_same(partial.isel(seed=done), expected.isel(seed=done))
     assert partial.regret.isel(seed=~done).isnull().all()
-    with pytest.raises(ValueError, match="not run"):
+    with pytest.raises(ValueError, match="6 of 10 runs are not finished"):
         fa.summary(partial)
     started.clear()
     assert_same(run(tmp_path), expected)
@@ -355,3 +355,15 @@ def test_a_result_file_of_the_user_stays_where_it_is(tmp_path):
     shutil.copy(STORED / "result.nc", tmp_path)
     run(tmp_path)
     assert_same(fa.load(tmp_path / "earlier" / "1.nc"), fa.load(STORED))
+
+
+def test_an_edited_result_is_kept_and_an_unchanged_one_is_not_doubled(tmp_path):
+    first = run(tmp_path)
+    run(tmp_path)
+    assert not (tmp_path / "earlier").exists()
+    first.assign_attrs(note="mine").to_netcdf(tmp_path / "result.nc", engine="h5netcdf")
+    run(tmp_path)
+    assert fa.load(tmp_path / "earlier" / "1.nc").note == "mine"
+    assert "note" not in fa.load(tmp_path).attrs
+    with pytest.raises(ValueError, match="1 of 10 runs are not finished"):
+        fa.summary(first.assign(status=first.status.where(first.seed > 0, "not run")))

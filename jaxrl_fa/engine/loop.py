@@ -101,7 +101,8 @@ class Loop:
     def advance(self, run: Run, blocks: Any) -> Run:
         """Play on, until every run of the batch has finished or about `blocks` blocks are spent."""
         group = _ACCELERATOR_GROUP if compat.on_accelerator() else self.costs.group
-        patience = float(group > 1)  # waiting pays only by filling a group
+        # Waiting pays only by filling a group.
+        patience = self.costs if group > 1 else self.costs._replace(plan=0, refresh=0)
 
         def until_due(phase: int, cost: float, turn: Callable[[Run, Array], tuple[Run, Array]]) -> Callable[..., Any]:
             """Repeat `turn` until all runs have paused, or those in `phase` have waited as long as a service."""
@@ -129,8 +130,8 @@ class Loop:
 
         turn: Callable[..., Any] = lambda run, spent: (self._play_block(run), spent + 1)  # noqa: E731
         if type(self.learner).refresh is not Learner.refresh:
-            turn = then(until_due(TO_REFRESH, patience * self.costs.refresh, turn), TO_REFRESH, Loop._refresh)
-        turn = then(until_due(TO_PLAN, patience * self.costs.plan, turn), TO_PLAN, Loop._plan)
+            turn = then(until_due(TO_REFRESH, patience.refresh, turn), TO_REFRESH, Loop._refresh)
+        turn = then(until_due(TO_PLAN, patience.plan, turn), TO_PLAN, Loop._plan)
         run, _ = until_due(FINISHED, jnp.inf, turn)(run, jnp.zeros(()))
         return _failed(run, _holds_nan(run.memory), NOT_A_NUMBER)
 

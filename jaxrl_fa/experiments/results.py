@@ -123,6 +123,8 @@ def failures(result: xr.Dataset) -> str | None:
     failed = result.status != "ok"
     if not failed.any():
         return None
+    if (failed == (result.status == NOT_RUN)).all():
+        return f"{int(failed.sum())} of {failed.size} runs are not finished; repeat the call that stored them."
     status = result.status.stack(run=result.status.dims) if result.status.dims else result.status.expand_dims("run")
     run = status[int(np.argmax(status.values != "ok"))]
     place = ", ".join(f"{name} {run[name].item()!r}" for name in _RUN)

@@ -160,7 +160,7 @@ class Store(Unstored):
         (self._folder.checkpoints / name).unlink(missing_ok=True)
 
     def finish(self, result: xr.Dataset) -> None:
-        self._folder.write_dataset(self._folder.result, result)
+        self._folder.write_result(result)
 
     def _useful_work(self, entry: Entry) -> float:
         return sum(share for number, share in self._work[entry.key].items() if number in self._numbers)

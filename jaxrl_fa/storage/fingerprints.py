@@ -22,7 +22,7 @@ from jaxrl_fa.models import MDP
 
 # Their versions are recorded, and decide nothing. This library's code has a digest of its own.
 _ANY_VERSION = {"jaxrl_fa", "jax", "jaxlib", "jaxtyping", "ml_dtypes", "numpy", "scipy", *sys.stdlib_module_names}
-_DECIDE_NO_RUN = {"cli", "features", "instances", "plot", "stats", "theory", "tuning"}
+_DECIDE_NO_RUN = {"cli", "features", "instances", "plot", "profiling", "stats", "theory", "tuning"}
 _READS_GLOBAL = {"LOAD_GLOBAL", "LOAD_NAME"}
 _CODE_FIELDS = ("co_code", "co_consts", "co_names", "co_varnames", "co_argcount", "co_kwonlyargcount")
 

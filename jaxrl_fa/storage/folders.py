@@ -26,6 +26,7 @@ import xarray as xr
 from jaxrl_fa.atomic import replacing
 
 FORMAT_VERSION = 1
+_TIMES = ["compile_seconds", "compute_seconds"]
 
 
 class Record(NamedTuple):
@@ -70,12 +71,27 @@ class Folder:
         except (FileNotFoundError, ValueError):
             same = False
         if self.result.exists() and not same:
-            names = (self.path / "earlier" / f"{number}.nc" for number in itertools.count(1))
-            target = next(name for name in names if not name.exists())
-            with self._explained():
-                target.parent.mkdir(exist_ok=True)
-                self.result.rename(target)
+            self._set_result_aside()
         self.write_dataset(self.call, call.assign_attrs(call=name))
+
+    def write_result(self, result: xr.Dataset) -> None:
+        """A result that is there is of the same call. If it differs, someone has edited it, and it is kept."""
+        if self.result.exists():
+            try:
+                stored, new = (x.drop_vars(_TIMES, errors="ignore") for x in (read_dataset(self.result), result))
+                same = stored.identical(new)
+            except ValueError:
+                same = False
+            if not same:
+                self._set_result_aside()
+        self.write_dataset(self.result, result)
+
+    def _set_result_aside(self) -> None:
+        names = (self.path / "earlier" / f"{number}.nc" for number in itertools.count(1))
+        target = next(name for name in names if not name.exists())
+        with self._explained():
+            target.parent.mkdir(exist_ok=True)
+            self.result.rename(target)
 
     def write_dataset(self, path: Path, dataset: xr.Dataset) -> None:
         # In memory first: HDF5 does not recover from a full disk.

@@ -96,7 +96,7 @@ class Tuning:
             seeds = len(search.race.regrets[search.sweep.learners.index(search.best)])
             lines.append(
                 f"{search.learner} on {search.instance}: {point_name(search.best, search.sweep.swept)} is the best of "
-                f"{len(search.sweep.learners):,}, with {seeds:,} of the {search.spent:,} runs spent."
+                f"{len(search.sweep.learners):,}, on {seeds:,} of the search's {search.spent:,} runs."
             )
             lines += [f"  {note}" for note in search.notes()]
         return "\n".join(map(printable, lines)) or "No learner has more than one candidate."
