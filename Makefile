@@ -26,6 +26,7 @@ bench: .venv/has-bench .venv-statisticalrl/has-package .venv-rlberry/has-package
 	$(BIN)/python benchmarks/every_learner.py
 	$(BIN)/python benchmarks/solvers.py
 	$(BIN)/python benchmarks/limits.py
+	$(BIN)/python benchmarks/long_runs.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -10,7 +10,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
 import xarray as xr
 
 import jaxrl_fa as fa
@@ -44,20 +43,6 @@ def seeds(folder):
     print(f"Peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
 
 
-def single(folder):
-    """One seed of UCLK-C, beside a NumPy loop that does less: a draw and one Sherman-Morrison update a step."""
-    mdp, steps = fa.instances.random_mixture(30, 4, dim=8), 100_000
-    cpu_seconds(mdp, fa.learners.UCLKC(), steps, 1)
-    ours = cpu_seconds(mdp, fa.learners.UCLKC(), steps, 1)
-    sums, features = mdp.kernel.dense().cumsum(axis=-1), mdp.features[:, :, 0]
-    started, state, inverse = time.process_time(), 0, np.eye(8)
-    for uniform in np.random.default_rng(0).random(steps):
-        turned = inverse @ features[state, 0]
-        inverse -= np.outer(turned, turned / (1 + turned @ features[state, 0]))
-        state = sums[state, 0, :-1].searchsorted(uniform)
-    print(f"One seed {1e6 * ours / steps:.1f} µs a step, NumPy {1e6 * (time.process_time() - started) / steps:.1f}")
-
-
 def victim(out):
     scheduling.CHECKPOINT_SECONDS = 0.0  # so that many kills fall in a write
     mdp, learner = fa.instances.riverswim(), fa.learners.UCRL2()
@@ -82,7 +67,7 @@ def kills(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (seeds, single, checkpoints, kills)}
+    parts = {part.__name__: part for part in (seeds, checkpoints, kills)}
     if sys.argv[1:2] == ["victim"]:
         victim(sys.argv[2])
     else:

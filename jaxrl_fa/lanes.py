@@ -114,10 +114,10 @@ def fold(operation: Any, term: Callable[..., Array], *tables: Array) -> Array:
     return functools.reduce(operation, (term(*(table[i] for table in tables)) for i in range(len(tables[0]))))
 
 
-def in_tiles(function: Callable[[Array], Array], table: Array, axis: int, most: int) -> Array:
-    """`function(table)` for a function that maps `axis` to its result's first, `most` entries at a time, so that what
-    it builds on the way stays in the cache."""
-    length = table.shape[axis]
+def in_tiles(function: Callable[[Array], Array], table: Array, most: int) -> Array:
+    """`function(table)` for a function that maps each row by itself, at most `most` rows at a time, so that what it
+    builds on the way stays in the cache."""
+    length = len(table)
     tiles = -(-length // max(most, 1))
     if tiles == 1:
         return function(table)
@@ -125,7 +125,7 @@ def in_tiles(function: Callable[[Array], Array], table: Array, axis: int, most: 
 
     def fill(tile: Array, result: Array) -> Array:
         # Both slices move back at the end, so the last tile overlaps the one before.
-        part = function(lax.dynamic_slice_in_dim(table, tile * size, size, axis))
+        part = function(lax.dynamic_slice_in_dim(table, tile * size, size))
         return lax.dynamic_update_slice_in_dim(result, part, tile * size, 0)
 
     return lax.fori_loop(0, tiles, fill, jnp.zeros(whole.shape, whole.dtype))

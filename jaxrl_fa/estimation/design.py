@@ -68,9 +68,11 @@ class Log(NamedTuple):
         return self.rows
 
     def add(self, pair: Array, feature: Array, next_state: Array, active: Array) -> "Log":
-        rows, next_states = self.rows.at[self.length].set(active * feature), self.next_states.at[self.length]
         return Log(
-            self.visits.at[pair].add(active.astype(jnp.int32)), rows, next_states.set(next_state), self.length + active
+            self.visits.at[pair].add(active.astype(jnp.int32)),
+            self.rows.at[self.length].set(active * feature),
+            self.next_states.at[self.length].set(next_state),
+            self.length + active,
         )
 
 
@@ -190,7 +192,7 @@ def _solve(matrix: Array, data: Counts | Sums | Log, features: Array, regulariza
         solved = rows @ inverse
         return jnp.stack([inner(solved, rows), inner(solved, solved)], axis=1)
 
-    norms, lengths = jnp.maximum(in_tiles(squares, features, 0, TILE_FLOATS // len(matrix)), 0.0).T
+    norms, lengths = jnp.maximum(in_tiles(squares, features, TILE_FLOATS // len(matrix)), 0.0).T
     weights = Weights(data.arrivals(features) @ inverse, data.next_states if isinstance(data, Log) else None)
     return Fit(weights, root, _log_det(lower), data.visits, norms, jnp.sqrt(lengths) * regularization)
 

@@ -43,9 +43,8 @@ class View:
     successors: Any = None  # [S, A, U], padded at the end with -1; None if every state is a candidate
     row_sums: Any = None  # mixtures: ([m, d], [m]), the equations on θ that make every row sum to 1
     optimal_policy: Any = None  # [stages, S], for the yardstick alone
-    few_steps: int | None = dataclasses.field(
-        default=None, metadata={"static": True}
-    )  # linear: a bound on T, if below S
+    # linear: a bound on T, if that is below S
+    few_steps: int | None = dataclasses.field(default=None, metadata={"static": True})
 
     @property
     def states(self) -> int:

@@ -105,7 +105,7 @@ def slot_gram(features: Float[Array, "S A U d"], axes: Float[Array, "d d"]) -> F
         return (reach[:, :, None] * reach[:, None]).sum(axis=3)
 
     most = TILE_FLOATS // max(1, (slots - 1) * max(slots, dim) * axes[0, 0].size)
-    grams = in_tiles(gram, features.reshape(-1, slots, dim), 0, most)
+    grams = in_tiles(gram, features.reshape(-1, slots, dim), most)
     return jnp.moveaxis(grams.reshape(states, actions, *grams.shape[1:]), (0, 1), (3, 2))
 
 

@@ -176,9 +176,8 @@ class LSCVIUCB(Adapting):
         return self._beta(view) * jnp.sqrt(fit.squared_norms)
 
     def _noise_bonus(self, view: View, fit: design.Fit, values: Array) -> Float[Array, " pairs"]:
-        mean, square = jax.vmap(lambda power: self._predict(view, fit.weights, power).ravel())(
-            jnp.stack([values, values**2])
-        )
+        powers = jnp.stack([values, values**2])
+        mean, square = jax.vmap(lambda power: self._predict(view, fit.weights, power).ravel())(powers)
         own = jnp.maximum(square - mean**2, 0.0)
         # By leverage, so that a pair that is played for ever does not drown out the others.
         leverage = fit.visits * fit.squared_norms
