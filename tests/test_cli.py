@@ -104,7 +104,7 @@ def test_tune_and_run_an_own_learner(command, own, tmp_path):
     code, output = command("tune", *arguments, "--budget", 64, "--figure", tmp_path / "tuning.png")
     assert code == 0
     assert "Right on riverswim: often=1 is the best of 3" in output.out
-    assert "of the 64 runs" in output.out
+    assert "of the search's 64 runs" in output.out
     assert "edge of the grid" in output.out
     assert "Right, tuned" in output.out
     assert (tmp_path / "tuning.png").read_bytes().startswith(b"\x89PNG")

@@ -96,7 +96,7 @@ def test_tune_takes_the_file_and_says_what_it_leaves(run_file):
     code, output = run_file('budget = 16\nout = "unused"\n' + EXPERIMENT, name="tune")
     assert code == 0
     assert "often=1 is the best of 2" in output.out
-    assert "of the 16 runs" in output.out
+    assert "of the search's 16 runs" in output.out
     assert "tune does not use the file's out." in output.err
 
 

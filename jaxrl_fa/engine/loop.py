@@ -159,7 +159,8 @@ class Loop:
             step = run.clock + offset
             now = Moment(step, state, active, keys.learner)
             with jax.named_scope("act"):
-                action = jnp.asarray(learner.act(view, memory, now)).astype(jnp.int32)
+                action = learner.act(view, memory, now)
+                action = jnp.int32(action) if isinstance(action, int) else action.astype(jnp.int32)
             # JAX would clamp an action that is out of range; this row of the losses holds NaN instead.
             pair = jnp.where((action >= 0) & (action < view.actions), state * view.actions + action, pairs)
             with jax.named_scope("environment"):
