@@ -73,7 +73,8 @@ def stacked(layout: Layout, cases: Sequence[Case]) -> Case:
     return Case(*map(part, layout.axes, *cases))
 
 
-@functools.lru_cache(maxsize=512)
+# A CPU program holds some 700 of the 65,530 memory maps that Linux allows a process, and XLA crashes when they run out.
+@functools.lru_cache(maxsize=40)
 def program(layout: Layout, device: Any) -> Program:
     statistics, case_axis = layout.statistics.functions, Case(*layout.axes)  # type: ignore[arg-type]
     place = compat.placed_on(device)

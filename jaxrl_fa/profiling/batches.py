@@ -40,7 +40,7 @@ class Batch:
         return clock() - started, curves
 
 
-@functools.lru_cache(maxsize=128)
+@functools.lru_cache(maxsize=24)  # few, for the reason at `experiments.chunks.program`
 def _program(structure: Any, shapes: tuple[jax.ShapeDtypeStruct, ...]) -> Program:
     def batch(prepared: Prepared, learner: StandIn, seed: jax.Array, numbers: jax.Array) -> Curves:
         def one(number: jax.Array, own: dict[str, Any]) -> Curves:
