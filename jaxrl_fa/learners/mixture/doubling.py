@@ -93,7 +93,7 @@ class Doubling(ValueTargeted, Sweeper):
 
     def costs(self, view: View) -> Costs:
         floats, group = (1 + self.weighted) * view.dim**2, plan_group(view)
-        return Costs(floats, plan=30 + view.successors.size / 3, refresh=10 + view.states, block=8, group=group)
+        return Costs(floats, plan=30 + view.successors.size / 3, refresh=5, block=8, group=group)
 
     def estimate(self, view: View, memory: Any) -> Array:
         return self._estimate(view, memory.mean)
