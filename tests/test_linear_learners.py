@@ -224,3 +224,18 @@ def test_a_log_of_fewer_steps_than_states_gives_the_same_run():
     assert logged.plans == expected.plans > 15
     np.testing.assert_array_equal(logged.gap_regret, expected.gap_regret)
     np.testing.assert_allclose(logged.statistics["estimate"], expected.statistics["estimate"], atol=1e-12)
+
+
+def test_sweeps_rehearsed_on_the_states_reached_give_the_same_run():
+    mdp = fa.instances.random_linear(12_500, 2, 3)
+    prepared, learner = fa.prepare(mdp, fa.learners.LSCVIUCB(), steps=4096, record=4)
+    whole = dataclasses.replace(prepared, view=dataclasses.replace(prepared.view, few_steps=None))
+    statistics = {"values": lambda run: run.memory.plan.values}
+    with fa.float64():
+        run = jax.jit(lambda prepared: fa.simulate(prepared, learner, fa.run_key(0, 0), statistics))
+        assert "tensor<4608xf64>" in run.lower(prepared).as_text()
+        rehearsed, expected = jax.device_get((run(prepared), run(whole)))
+    assert rehearsed.plans == expected.plans > 15
+    assert rehearsed.unsettled_plans == 0
+    np.testing.assert_array_equal(rehearsed.gap_regret, expected.gap_regret)
+    np.testing.assert_allclose(rehearsed.statistics["values"], expected.statistics["values"], rtol=0, atol=1e-5)

@@ -1,5 +1,6 @@
 """γ-LSCVI-UCB: Hong, Chae, Zhang, Lee and Tewari, AISTATS 2025."""
 
+import dataclasses
 import math
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +17,9 @@ from jaxrl_fa.learners.bounds import Bounds
 from jaxrl_fa.learners.optimist import Adapting, plan_group, sweep_limit
 from jaxrl_fa.learners.view import View
 from jaxrl_fa.planning.optimistic import clip_span, greedy
+
+_REHEARSED_FROM = 3  # states for each step
+_LOW_STATES = 512
 
 
 class Plan(NamedTuple):
@@ -122,20 +126,11 @@ class LSCVIUCB(Adapting):
         paid = view.planning_rewards + self.gamma * bonus.reshape(view.actions, view.states)
         plan = Plan(fit.weights, paid, now.uniform(*paid.shape), memory.plan.values)
         left = _steps_left(view, now)
-
-        def sweep(carry: Any) -> Any:
-            _, before, count, _ = carry
-            after = self._values(view, self._q(view, plan, before))
-            # V may still rise into the cap Vmax, which changes its shape.
-            settled = (jnp.ptp(after - before) < self.tolerance) & (after.min() <= before.min())
-            return before, after, count + 1, settled & (self.variant != "paper")
-
-        def goes_on(carry: tuple[Array, ...]) -> Array:
-            *_, count, settled = carry
-            return now.active & ~settled & (count < jnp.minimum(left, self.max_sweeps))
-
-        highest = self._highest(view)
-        before, _, count, settled = lax.while_loop(goes_on, sweep, (highest, highest, jnp.int32(0), jnp.bool_(False)))
+        first, most = (self._highest(view), jnp.int32(0)), jnp.where(now.active, jnp.minimum(left, self.max_sweeps), 0)
+        if self.adaptive and view.few_steps and view.states >= _REHEARSED_FROM * view.few_steps:
+            # The last steps need the very sweep of their number.
+            first = self._rehearse(view, plan, jnp.where(left > most, most - 1, 0))
+        before, count, settled = self._settle(view, plan, *first, most)
         policies = memory.window.policies
         policy = greedy(self._q(view, plan, before), plan.ties).astype(policies.dtype)
         window = Window(policies.at[0].set(policy), count, count)
@@ -204,6 +199,37 @@ class LSCVIUCB(Adapting):
 
     def _values(self, view: View, q: Array) -> Array:
         return clip_span(jnp.minimum(q.max(axis=0), self._highest(view)), self._width(view))
+
+    def _settle(self, view: View, plan: Plan, values: Array, count: Array, most: Array) -> tuple[Array, Array, Array]:
+        """Sweep on from the V of sweep `count`. Gives the last sweep's input and number, and whether it settled."""
+
+        def sweep(carry: Any) -> Any:
+            _, before, count, _ = carry
+            after = self._values(view, self._q(view, plan, before))
+            # V may still rise into the cap Vmax, which changes its shape.
+            settled = (jnp.ptp(after - before) < self.tolerance) & (after.min() <= before.min())
+            return before, after, count + 1, settled & (self.variant != "paper")
+
+        first = values, values, count, jnp.bool_(False)
+        before, _, count, settled = lax.while_loop(lambda carry: ~carry[3] & (carry[2] < most), sweep, first)
+        return before, count, settled
+
+    def _rehearse(self, view: View, plan: Plan, most: Array) -> tuple[Array, Array]:
+        """A V to go on from, and its sweep's number, where there are far more states than steps.
+
+        A sweep reads V only at the states that were reached, and at its minimum. So these sweeps take the first, and
+        the states that were low in the last plan. If they miss the minimum, the full sweeps take longer to settle.
+        """
+        rows, reached = plan.weights
+        size = view.states // _LOW_STATES
+        low = plan.values[: size * _LOW_STATES].reshape(-1, size).argmin(axis=1) + size * jnp.arange(_LOW_STATES)
+        states = jnp.concatenate([reached, low])
+        features = view.rows.reshape(view.actions, view.states, -1)[:, states].reshape(-1, view.dim)
+        part = dataclasses.replace(view, allowed=view.allowed[states], rows=features)
+        plan = plan._replace(weights=design.Weights(rows, jnp.arange(len(rows))))
+        start = self._highest(part), jnp.int32(0)
+        before, count, _ = self._settle(part, plan._replace(paid=plan.paid[:, states]), *start, most)
+        return jnp.where(count > 0, self._values(view, self._q(view, plan, before)), self._highest(view)), count
 
     def _window(self, view: View, plan: Plan, old: Window, top: Array, active: Array) -> Window:
         """Run the plan's first `top` sweeps again, and keep the policies of the last of them."""
