@@ -14,10 +14,17 @@ class Direct(fa.learners.UCMNLK):
         return memory
 
 
+def fused(kind):
+    """With `Costs.fused`, to show what it gains."""
+    return type(f"Fused{kind.__name__}", (kind,), {"costs": lambda *given: kind.costs(*given)._replace(fused=True)})()
+
+
 CASES = {
     "linear-8": (lambda: fa.instances.random_linear(20, 4, 8), fa.learners.LSCVIUCB(), 4096, 10**5),
     "mixture-8": (lambda: fa.instances.random_mixture(20, 4, 4, 8), fa.learners.UCLKC(), 4096, 10**5),
     "mnl-8": (lambda: fa.instances.random_mnl(20, 4, 4, 8), fa.learners.UCMNLK(), 4096, 10**5),
+    "mixture-8-fused": (lambda: fa.instances.random_mixture(20, 4, 4, 8), fused(fa.learners.UCLKC), 4096, 10**5),
+    "mnl-8-fused": (lambda: fa.instances.random_mnl(20, 4, 4, 8), fused(fa.learners.UCMNLK), 4096, 10**5),
     "linear-wide": (lambda: fa.instances.random_linear(20, 4, 8), fa.learners.LSCVIUCB(), 131_072, 10**5),
     "mnl-128": (lambda: fa.instances.random_mnl(1000, 4, 4, 128), fa.learners.UCMNLK(), 1024, 10**5),
     "mnl-128-direct": (lambda: fa.instances.random_mnl(1000, 4, 4, 128), Direct(), 1024, 10**5),

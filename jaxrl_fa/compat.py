@@ -18,6 +18,13 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_multi_thread_eigen": False,
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
 }
+# Kernels that are chosen by timing can differ between processes, and so can their rounding; cuBLAS needs no timing.
+# To merge two products that share a factor, XLA would copy the other two side by side at every step.
+_GPU_OPTIONS: dict[str, Any] = {
+    "xla_gpu_autotune_level": 0,
+    "xla_gpu_enable_triton_gemm": False,
+    "xla_gpu_dot_merger_threshold_mb": 0,
+}
 UNOPTIMISED: dict[str, Any] = {"xla_backend_optimization_level": 0}
 
 
@@ -56,15 +63,18 @@ def peak_bytes(compiled: Any) -> int:
     return held + sizes.temp_size_in_bytes
 
 
+def tree_bytes(tree: Any) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
 def on_accelerator() -> bool:
     return devices()[0].platform != "cpu"
 
 
 def compiler_options() -> dict[str, Any]:
     """The options for `jax.jit` under which this library's loops run fastest on the default backend."""
-    if on_accelerator():
-        return {}
-    return {name: value for name, value in _CPU_OPTIONS.items() if _xla_knows(name, value)}
+    options = _GPU_OPTIONS if on_accelerator() else _CPU_OPTIONS
+    return {name: value for name, value in options.items() if _xla_knows(name, value)}
 
 
 @functools.cache

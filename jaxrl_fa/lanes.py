@@ -14,12 +14,14 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap, sequential_vmap
 
+from jaxrl_fa import compat
+
 __all__ = ["when"]
 
 Tree = TypeVar("Tree")
 
 UNROLLED_UP_TO = 8
-TILE_FLOATS = 2**17
+_CPU_TILE, _ACCELERATOR_TILE = 2**17, 2**27  # floats
 
 
 def _across_lanes(reduce: Callable[..., Array]) -> Callable[[Array], Array]:
@@ -114,11 +116,11 @@ def fold(operation: Any, term: Callable[..., Array], *tables: Array) -> Array:
     return functools.reduce(operation, (term(*(table[i] for table in tables)) for i in range(len(tables[0]))))
 
 
-def in_tiles(function: Callable[[Array], Array], table: Array, most: int) -> Array:
-    """`function(table)` for a function that maps each row by itself, at most `most` rows at a time, so that what it
-    builds on the way stays in the cache."""
-    length = len(table)
-    tiles = -(-length // max(most, 1))
+def in_tiles(function: Callable[[Array], Array], table: Array, row_floats: int) -> Array:
+    """`function(table)` for a function that maps each row by itself and builds `row_floats` numbers on the way. It
+    takes so few rows at a time that those stay in a CPU's cache, or in a small part of an accelerator's memory."""
+    length, room = len(table), _ACCELERATOR_TILE if compat.on_accelerator() else _CPU_TILE
+    tiles = -(-length // max(room // max(row_floats, 1), 1))
     if tiles == 1:
         return function(table)
     size, whole = -(-length // tiles), jax.eval_shape(function, table)

@@ -48,24 +48,44 @@ def test_a_learner_exports_for_cuda_with_every_product_in_float64(kind, monkeypa
     assert "@lapack" not in program
 
 
-@pytest.mark.parametrize(
-    ("mdp", "learner"),
-    [(mixture_model(8, 3, WIDE), UCLKC()), (mnl_model(12, 4, WIDE), UCMNLK(theta_norm=0.5))],
-    ids=["mixture", "mnl with projections"],
-)
-def test_updates_held_back_give_the_same_runs(mdp, learner, monkeypatch):
-    results, programs = [], set()
+def on_both_paths(mdp, learner, monkeypatch, **options):
+    """Check that an accelerator's runs are the CPU's, and return the two programs."""
+    results, programs = [], []
     for accelerated in (False, True):
         monkeypatch.setattr(compat, "on_accelerator", lambda accelerated=accelerated: accelerated)
-        runs, arguments = batch(mdp, learner, 600)
+        runs, arguments = batch(mdp, learner, 600, **options)
         with fa.float64():
             lowered = jax.jit(runs).lower(*arguments)
             results.append(jax.tree.leaves(jax.device_get(lowered.compile()(*arguments))))
-        rows = learner.costs(arguments[0].view).block * (3 if isinstance(learner, UCMNLK) else 1)
-        programs.add(f"(tensor<3x{WIDE}x{rows}xf64>, tensor<3x{rows}x{WIDE}xf64>)" in lowered.as_text())
-    assert programs == {False, True}
-    for direct, held in zip(*results, strict=True):
-        np.testing.assert_allclose(held, direct, rtol=0, atol=1e-8)
+        programs.append(lowered.as_text())
+    for direct, accelerated in zip(*results, strict=True):
+        np.testing.assert_allclose(accelerated, direct, rtol=0, atol=1e-8)
+    return programs
+
+
+@pytest.mark.parametrize(
+    ("mdp", "learner", "rows"),
+    [(mixture_model(8, 3, WIDE), UCLKC(), 16), (mnl_model(12, 4, WIDE), UCMNLK(theta_norm=0.5), 48)],
+    ids=["mixture", "mnl with projections"],
+)
+def test_updates_held_back_give_the_same_runs(mdp, learner, rows, monkeypatch):
+    product = f"(tensor<3x{WIDE}x{rows}xf64>, tensor<3x{rows}x{WIDE}xf64>)"
+    assert [product in program for program in on_both_paths(mdp, learner, monkeypatch)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("mdp", "learner", "options"),
+    [
+        (mixture_model(8, 3, 4), UCLKC(), {"known_rewards": False}),
+        (mnl_model(6, 4, 4), UCMNLK(theta_norm=1.0), {"setting": fa.Discounted(0.9)}),
+    ],
+    ids=["mixture", "mnl with projections"],
+)
+def test_fused_steps_give_the_same_runs(mdp, learner, options, monkeypatch):
+    costs = type(learner).costs
+    monkeypatch.setattr(type(learner), "costs", lambda *given: costs(*given)._replace(fused=True))
+    plain, fused = on_both_paths(mdp, learner, monkeypatch, **options)
+    assert fused.count("stablehlo.multiply") > plain.count("stablehlo.multiply") + 50
 
 
 def test_holding_one_row_too_many_shows():

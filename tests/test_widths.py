@@ -6,6 +6,8 @@ from tally import RIVER, Tally
 import jaxrl_fa as fa
 from jaxrl_fa import compat
 from jaxrl_fa.engine import Prepared
+from jaxrl_fa.experiments.chunks import Case, as_arrays, layout_of
+from jaxrl_fa.experiments.widths import Machine, default_width
 
 
 def run(learner, seeds, **options):
@@ -35,6 +37,14 @@ def test_the_width_follows_the_number_of_runs_and_not_of_cores(monkeypatch):
     again = [run(Tally(), seeds) for seeds in (8, 9, 511, 5000)]
     assert [result.width.item() for result in again] == [1, 64, 64, 256]
     assert not any(result.compile_seconds.item() for result in again)
+
+
+@pytest.mark.parametrize(
+    ("floats", "widths"), [(100, [256, 4096, 4096, 32768]), (400_000, [16, 512, 1024, 1024])], ids=["light", "heavy"]
+)
+def test_an_accelerator_pads_only_light_runs(floats, widths):
+    layout = layout_of(as_arrays(Case(*fa.prepare(RIVER, Hoarder(floats=floats), steps=100))))
+    assert [default_width(layout, runs, Machine("gpu", 2**36)) for runs in (10, 300, 1024, 10**5)] == widths
 
 
 def test_scratch_memory_narrows_a_chunk_and_refuses_a_width_that_cannot_fit(monkeypatch):

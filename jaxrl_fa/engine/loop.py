@@ -15,6 +15,7 @@ from jax import Array, lax
 
 from jaxrl_fa import compat, draws
 from jaxrl_fa.diagnostics import Audit, Ledger, Steps
+from jaxrl_fa.engine import fusing
 from jaxrl_fa.engine.preparation import Prepared
 from jaxrl_fa.engine.records import Probe, Statistics
 from jaxrl_fa.engine.rewards import Belief, believe
@@ -26,7 +27,7 @@ from jaxrl_fa.models import FiniteHorizon
 
 PLAYING, TO_REFRESH, TO_PLAN, FINISHED = range(4)
 OK, ILLEGAL_ACTION, NOT_A_NUMBER = range(3)
-_ACCELERATOR_GROUP = 4096  # runs that are served together
+_GROUP_RUNS, _GROUP_BYTES = 2**13, 2**30  # the most that an accelerator serves together
 STATUS_NAMES = ("ok", "illegal action", "NaN in the learner's memory")
 
 
@@ -100,7 +101,8 @@ class Loop:
 
     def advance(self, run: Run, blocks: Any) -> Run:
         """Play on, until every run of the batch has finished or about `blocks` blocks are spent."""
-        group = _ACCELERATOR_GROUP if compat.on_accelerator() else self.costs.group
+        group = _accelerator_group(run.memory) if compat.on_accelerator() else self.costs.group
+        fullest = jnp.clip(lane_sum((run.phase < FINISHED).astype(float)), 1, group)
         # Waiting pays only by filling a group.
         patience = self.costs if group > 1 else self.costs._replace(plan=0, refresh=0)
 
@@ -113,7 +115,7 @@ class Loop:
 
             def once(carry: tuple[Run, Array, Array]) -> tuple[Run, Array, Array]:
                 run, spent, waited = carry
-                waiting = lane_sum((run.phase == phase).astype(float)) / group
+                waiting = lane_sum((run.phase == phase).astype(float)) / fullest
                 run, spent_after = turn(run, spent)
                 return run, spent_after, waited + waiting * (spent_after - spent) * self.block
 
@@ -184,12 +186,13 @@ class Loop:
         playing = run.phase == PLAYING
         offsets = jnp.arange(1, self.block + 1, dtype=jnp.int32)
         inputs = offsets, draws.uniform(keys.environment, run.clock + offsets)
-        # A CPU keeps a run's memory in its cache, and gains nothing from holding updates back.
-        holds = compat.on_accelerator()
-        first = learner.hold(view, run.memory, self.block) if holds else run.memory, run.belief, run.state, playing
-        (memory, belief, state, _), (played, following) = lax.scan(play, first, inputs)
+        # A CPU keeps a run's memory in its cache, and gains nothing from holding updates back or from fusing.
+        accelerated = compat.on_accelerator()
+        memory = learner.hold(view, run.memory, self.block) if accelerated else run.memory
+        scan = fusing.scan if accelerated and self.costs.fused else lax.scan
+        (memory, belief, state, _), (played, following) = scan(play, (memory, run.belief, run.state, playing), inputs)
         with jax.named_scope("update"):
-            memory = learner.release(view, memory) if holds else memory
+            memory = learner.release(view, memory) if accelerated else memory
         count = (played <= pairs).sum(dtype=jnp.int32)
         totals = run.totals + prepared.accounts.block_total(view, run.clock + offsets, played, following)
         if (audit := self._audit(belief)) and run.ledger:
@@ -244,6 +247,12 @@ class Loop:
         if not refreshed:
             phase = jnp.where(self.learner.wants_refresh(self._seen(run.belief), run.memory, now), TO_REFRESH, phase)
         return jnp.where(run.clock == self.view.steps, FINISHED, phase).astype(jnp.int32)
+
+
+def _accelerator_group(memory: Any) -> int:
+    """Light runs are served all at once, at the cost of starting the kernels. Heavy ones fill the device in few."""
+    fitting = _GROUP_BYTES // max(compat.tree_bytes(memory), 1)
+    return min(_GROUP_RUNS, 2 ** max(fitting.bit_length() - 1, 0))
 
 
 def _now(run: Run, phase: int | Array) -> Moment:

@@ -15,7 +15,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxrl_fa.estimation.ellipsoid import DOUBLED, gram, inner
 from jaxrl_fa.factors import cholesky, cholesky_solve
-from jaxrl_fa.lanes import TILE_FLOATS, in_tiles
+from jaxrl_fa.lanes import in_tiles
 
 _MOST_PRODUCTS = 2**20
 _MOST_COUNTS = 2**13
@@ -192,7 +192,7 @@ def _solve(matrix: Array, data: Counts | Sums | Log, features: Array, regulariza
         solved = rows @ inverse
         return jnp.stack([inner(solved, rows), inner(solved, solved)], axis=1)
 
-    norms, lengths = jnp.maximum(in_tiles(squares, features, TILE_FLOATS // len(matrix)), 0.0).T
+    norms, lengths = jnp.maximum(in_tiles(squares, features, len(matrix)), 0.0).T
     weights = Weights(data.arrivals(features) @ inverse, data.next_states if isinstance(data, Log) else None)
     return Fit(weights, root, _log_det(lower), data.visits, norms, jnp.sqrt(lengths) * regularization)
 

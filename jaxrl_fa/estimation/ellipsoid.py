@@ -13,15 +13,16 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Float, Int
 
+from jaxrl_fa import compat
 from jaxrl_fa.factors import cholesky_solve
-from jaxrl_fa.lanes import UNROLLED_UP_TO
+from jaxrl_fa.lanes import UNROLLED_UP_TO, fold
 
 # One-hot features make a determinant exactly double, where rounding would decide; the margin makes that not count.
 DOUBLED = 2 * (1 + 1e-9)
 _JITTER = 1e-13
 _BLAS_FROM, _WHITEN_BY_BLAS_FROM = 33, 16
 _VECTORISED_FROM, _VECTOR = 32, 8
-_HELD_FROM = 64
+HELD_FROM = 64
 
 
 class Held(NamedTuple):
@@ -78,7 +79,7 @@ def hold(fit: Ellipsoid, rows: int) -> Ellipsoid:
     """Keep back the next `rows` rows of updates, for `release` to apply as one matrix product. A step then reads a
     large inverse once, and does not write it. One row too many makes the inverse NaN."""
     dim = len(fit.root)
-    return fit._replace(held=Held(jnp.zeros((rows, dim)), jnp.int32(0))) if dim >= _HELD_FROM else fit
+    return fit._replace(held=Held(jnp.zeros((rows, dim)), jnp.int32(0))) if dim >= HELD_FROM else fit
 
 
 def release(fit: Ellipsoid) -> Ellipsoid:
@@ -116,6 +117,10 @@ def downdate(fit: Ellipsoid, rows: Float[Array, "K d"], gain: ArrayLike = 1.0) -
         return fit._replace(held=Held(held, fit.held.filled + len(rows)))
     if len(rows) > UNROLLED_UP_TO:
         return fit._replace(lines=lines - gram(rows, gain).reshape(lines.shape))
+    if compat.on_accelerator():
+        return fit._replace(
+            lines=lines - fold(jnp.add, lambda row: jnp.outer(gain * row, row), rows).reshape(lines.shape)
+        )
     if lines.shape[1] in (_VECTOR, 2 * _VECTOR):
         # Such short lines are vectorised only inside a sum, so a single row gets a second one of zeros.
         rows = jnp.concatenate([rows, 0 * rows]) if len(rows) == 1 else rows
@@ -155,13 +160,14 @@ def times(rows: Float[Array, "*n d"], matrix: Float[Array, "d m"]) -> Float[Arra
 def gram(rows: Float[Array, "n d"], weights: ArrayLike) -> Float[Array, "d d"]:
     """Σ weight row rowᵀ."""
     # XLA would fold the transpose into the product, and then leave that to a library that takes twice as long.
-    return lax.optimization_barrier(rows.T * weights) @ rows
+    scaled = rows.T * weights
+    return (scaled if compat.on_accelerator() else lax.optimization_barrier(scaled)) @ rows
 
 
 def inner(first: Float[Array, "*n d"], second: Float[Array, "*n d"]) -> Float[Array, "*n"]:
     """Inner products. XLA adds along a last axis one term at a time, so long ones are first folded onto a vector."""
     terms = first * second
-    for width in (_VECTOR, _VECTOR // 2):
+    for width in () if compat.on_accelerator() else (_VECTOR, _VECTOR // 2):
         if terms.shape[-1] > width and terms.shape[-1] % width == 0:
             # The barrier keeps XLA from merging the two sums again.
             return lax.optimization_barrier(terms.reshape(*terms.shape[:-1], -1, width).sum(axis=-2)).sum(axis=-1)

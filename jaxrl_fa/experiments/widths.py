@@ -18,10 +18,11 @@ class _Limits(NamedTuple):
     memory: int  # bytes in the learners' memories
     read: int  # bytes of those that every step reads; on a CPU they should stay in the core's own cache
     whole: float  # bytes with the records and the planner's scratch
+    padded: float  # bytes in the memories of a chunk that may be over half empty
 
 
-_CPU = _Limits({1: 1, 64: 9, 256: 512}, 2**24, 2**19, 2**29)
-_ACCELERATOR = _Limits({256: 1, 4096: 257}, 2**29, 2**29, math.inf)
+_CPU = _Limits({1: 1, 64: 9, 256: 512}, 2**24, 2**19, 2**29, math.inf)
+_ACCELERATOR = _Limits({256: 1, 4096: 257, 32768: 8193}, 2**32, 2**32, math.inf, 2**26)
 
 
 class Machine(NamedTuple):
@@ -55,14 +56,17 @@ def default_width(layout: Layout, runs: int, host: Machine) -> int:
     limits, (size, read) = _limits(host), _sizes(layout)
     _check_fit(size, 1, host)
     rung = max(width for width, fewest in limits.ladder.items() if runs >= fewest)
-    return _power_of_two(min(rung, limits.memory / max(size, 1), limits.read / max(read, 1)))
+    useful = max(2 * runs - 1, limits.padded / max(size, 1))
+    return _power_of_two(min(rung, useful, limits.memory / max(size, 1), limits.read / max(read, 1)))
 
 
 def fit(layout: Layout, device: Any, may_narrow: bool) -> Fit:
     """Compile the layout, at a lesser width if its real size calls for that. Refuse it if the device cannot hold it."""
     host, started, misses = machine(device), time.perf_counter(), program.cache_info().misses
     room = min(_limits(host).whole, host.memory / 2)
-    shared = _bytes([part for part, axis in zip(abstract_case(layout), layout.axes, strict=True) if axis is None])
+    shared = compat.tree_bytes(
+        [part for part, axis in zip(abstract_case(layout), layout.axes, strict=True) if axis is None]
+    )
     while True:
         size = max(map(compat.peak_bytes, program(layout, device)))
         if size - shared <= room or layout.width == 1 or not may_narrow:
@@ -84,7 +88,7 @@ def _sizes(layout: Layout) -> tuple[int, float]:
         return Loop(*case, {}).begin(jax.random.key(0)).memory, own
 
     with compat.float64():
-        return _bytes(jax.eval_shape(start, abstract_case(layout))), 8 * step_floats[0]
+        return compat.tree_bytes(jax.eval_shape(start, abstract_case(layout))), 8 * step_floats[0]
 
 
 def _check_fit(size: int, width: int, host: Machine) -> None:
@@ -98,10 +102,6 @@ def _check_fit(size: int, width: int, host: Machine) -> None:
 
 def _limits(host: Machine) -> _Limits:
     return _CPU if host.platform == "cpu" else _ACCELERATOR
-
-
-def _bytes(tree: Any) -> int:
-    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
 def _power_of_two(most: float) -> int:

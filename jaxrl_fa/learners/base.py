@@ -58,13 +58,14 @@ class Outcome(NamedTuple):
 
 
 class Costs(NamedTuple):
-    """Rough figures that set how wide a batch is and how long a run waits for others. They affect speed alone."""
+    """Rough figures that set how a batch is laid out and how long a run waits. They change at most rounding."""
 
     step_floats: float = 0  # how many numbers of the memory a step reads
     plan: float = 1000  # the time of a plan, in steps
     refresh: float = 100
     block: int = 32  # steps between checks on the batch; a run that pauses loses the rest of them
     group: int = 32  # runs that plan together on a CPU; their tables should stay in the cache
+    fused: bool = False  # on an accelerator, write out a step's small arrays, and bet on no `when` being taken
 
 
 class Card(NamedTuple):

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 from jax import Array
 
+from jaxrl_fa import compat
+from jaxrl_fa.estimation import ellipsoid
 from jaxrl_fa.estimation.rewards import RewardData, optimistic, sampled
 from jaxrl_fa.learners.base import Learner, Moment, Number, number, option
 from jaxrl_fa.learners.view import View
@@ -130,6 +132,11 @@ def lasting_tolerance(scale: Number, view: View) -> Array:
 def sweep_limit(gamma: float, view: View) -> int:
     """⌈log T / (1 - γ)⌉: after so many sweeps the start has weight at most 1 / T."""
     return max(1, math.ceil(math.log(view.steps) / (1 - gamma)))
+
+
+def step_block(view: View, on_cpu: int) -> int:
+    """`Costs.block` for a learner with an ellipsoid. An accelerator waits for the host after each block."""
+    return on_cpu if not compat.on_accelerator() else 64 if view.dim < ellipsoid.HELD_FROM else 16
 
 
 def plan_group(view: View) -> int:

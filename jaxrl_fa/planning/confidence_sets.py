@@ -6,10 +6,12 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxrl_fa.lanes import TILE_FLOATS, UNROLLED_UP_TO, fold, in_tiles, lanes_last
+from jaxrl_fa import compat
+from jaxrl_fa.lanes import UNROLLED_UP_TO, fold, in_tiles, lanes_last
 from jaxrl_fa.planning.optimistic import ConfidenceSet, value_range
 
 _PAIRWISE_UP_TO = 32
+_WRITTEN_OUT_UP_TO = 4  # slots
 
 
 class L1Ball(NamedTuple):
@@ -101,11 +103,14 @@ def slot_gram(features: Float[Array, "S A U d"], axes: Float[Array, "d d"]) -> F
     states, actions, slots, dim = features.shape
 
     def gram(rows: Array) -> Array:
+        if compat.on_accelerator() and 1 < slots <= _WRITTEN_OUT_UP_TO:
+            # A GPU sums along a last axis, and reads each slot once if the sums are written out.
+            each = jnp.unstack(jnp.tensordot(rows[:, 1:], jnp.moveaxis(axes, 1, -1), 1), axis=1)
+            return jnp.stack([jnp.stack([(one * other).sum(axis=-1) for one in each], 1) for other in each], 1)
         reach = jnp.tensordot(rows[:, 1:], axes, 1)
         return (reach[:, :, None] * reach[:, None]).sum(axis=3)
 
-    most = TILE_FLOATS // max(1, (slots - 1) * max(slots, dim) * axes[0, 0].size)
-    grams = in_tiles(gram, features.reshape(-1, slots, dim), most)
+    grams = in_tiles(gram, features.reshape(-1, slots, dim), (slots - 1) * max(slots, dim) * axes[0, 0].size)
     return jnp.moveaxis(grams.reshape(states, actions, *grams.shape[1:]), (0, 1), (3, 2))
 
 

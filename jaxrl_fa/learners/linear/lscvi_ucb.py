@@ -171,8 +171,7 @@ class LSCVIUCB(Adapting):
         return self._beta(view) * jnp.sqrt(fit.squared_norms)
 
     def _noise_bonus(self, view: View, fit: design.Fit, values: Array) -> Float[Array, " pairs"]:
-        powers = jnp.stack([values, values**2])
-        mean, square = jax.vmap(lambda power: self._predict(view, fit.weights, power).ravel())(powers)
+        mean, square = (self._predict(view, fit.weights, power).ravel() for power in (values, values**2))
         own = jnp.maximum(square - mean**2, 0.0)
         # By leverage, so that a pair that is played for ever does not drown out the others.
         leverage = fit.visits * fit.squared_norms

@@ -13,7 +13,7 @@ from jaxrl_fa.estimation.value_targets import Fits
 from jaxrl_fa.lanes import at
 from jaxrl_fa.learners.base import Costs, Moment, Number, Outcome, number
 from jaxrl_fa.learners.mixture.targeted import ValueTargeted
-from jaxrl_fa.learners.optimist import Sweeper, lasting_tolerance, plan_group
+from jaxrl_fa.learners.optimist import Sweeper, lasting_tolerance, plan_group, step_block
 from jaxrl_fa.learners.view import View
 from jaxrl_fa.models.checks import within_limit
 from jaxrl_fa.planning.cones import valid_kernels
@@ -93,7 +93,7 @@ class Doubling(ValueTargeted, Sweeper):
 
     def costs(self, view: View) -> Costs:
         floats, group = (1 + self.weighted) * view.dim**2, plan_group(view)
-        return Costs(floats, plan=30 + view.successors.size / 3, refresh=5, block=8, group=group)
+        return Costs(floats, plan=30 + view.successors.size / 3, refresh=5, block=step_block(view, 8), group=group)
 
     def estimate(self, view: View, memory: Any) -> Array:
         return self._estimate(view, memory.mean)

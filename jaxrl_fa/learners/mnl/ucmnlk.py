@@ -14,7 +14,7 @@ from jaxrl_fa.lanes import lanes_last
 from jaxrl_fa.learners.base import Card, Costs, Moment, Number, Outcome, number
 from jaxrl_fa.learners.bounds import Bounds
 from jaxrl_fa.learners.mnl import logistic
-from jaxrl_fa.learners.optimist import Adapting, discount, lasting_tolerance, plan_group, sweep_limit
+from jaxrl_fa.learners.optimist import Adapting, discount, lasting_tolerance, plan_group, step_block, sweep_limit
 from jaxrl_fa.learners.view import View
 from jaxrl_fa.models import AverageReward, Discounted
 from jaxrl_fa.planning.confidence_sets import L1Ball, slot_gram
@@ -112,7 +112,9 @@ class UCMNLK(logistic.OnlineNewton, Adapting):
         return Sweeps(view.planning_rewards, self.gamma, self._width(view), tolerance, self.max_sweeps, self.damping)
 
     def costs(self, view: View) -> Costs:
-        return Costs(view.dim**2, plan=30 + view.successors.size / 4, block=16, group=plan_group(view))
+        return Costs(
+            view.dim**2, plan=30 + view.successors.size / 4, block=step_block(view, 16), group=plan_group(view)
+        )
 
     def estimate(self, view: View, memory: Memory) -> Array:
         return memory.fit.centre / view.feature_scale
