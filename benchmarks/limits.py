@@ -1,4 +1,4 @@
-"""Small and large jobs through `fa.run`: one seed, two cores, large S and d. Name the parts to run, or get all."""
+"""Small and large jobs through `fa.run`: one seed, two cores, large S and d, and growth in d. Name some, or get all."""
 
 import json
 import os
@@ -71,7 +71,19 @@ def large_dim():
         print(f"{name}, S = d = 512, 2 seeds, T = 1,000: {figures['wall']:.0f} s, {figures['GB']:.2f} GB")
 
 
-PARTS = {part.__name__: part for part in (one_seed, two_cores, large_states, large_dim)}
+def step_in_dim():
+    """At one width, and few states, so that the model's tables stay small beside a run's matrices."""
+    dims = [16, 32, 64, 128]
+    for name, build in CENTRAL.items():
+        learner, family = getattr(fa.learners, name)(), lambda dim, build=build: build(64, dim)
+        result = fa.scaling(family, learner, 500, 8, dim=dims, width=8, progress=False)
+        seconds = (result.acting_seconds + result.updating_seconds).values.ravel()
+        times = ", ".join(f"{each * 1e9:,.0f}" for each in seconds)
+        exponent = np.polyfit(np.log(dims), np.log(seconds), 1)[0]
+        print(f"{name}, ns a step without planning at d = {dims}: {times}; exponent {exponent:.2f}")
+
+
+PARTS = {part.__name__: part for part in (one_seed, two_cores, large_states, large_dim, step_in_dim)}
 
 if __name__ == "__main__":
     if sys.argv[1:] and sys.argv[1].startswith("["):
