@@ -34,6 +34,7 @@ def test_known_answers():
     river = fa.analyze(fa.instances.riverswim())
     assert (river.kind, river.kappa) == ("communicating", None)
     assert (river.gain, river.span, river.diameter) == pytest.approx((0.428622, 6.310324, 14.722338), abs=1e-6)
+    assert "gain=0.428622, span=6.31032," in repr(river)
     weak = fa.analyze(infinite_diameter())
     assert (weak.kind, weak.diameter) == ("weakly communicating", np.inf)
     assert (weak.gain, weak.span, weak.smallest_gap) == pytest.approx((2 / 3, 1, 2 / 3))

@@ -31,7 +31,7 @@ def test_two_state_mnl():
     )
     mdp = fa.instances.two_state_mnl(4, 10, gap=0.08)
     oracle = average_reward_oracle(mdp)
-    assert (oracle.gain, oracle.span) == pytest.approx((9 / 14, 1 / 0.28))
+    assert (oracle.gain, np.ptp(oracle.bias)) == pytest.approx((9 / 14, 1 / 0.28))
     assert expected_regret(mdp, np.full((2, 8), 1 / 8), 50_000) / 50_000 == pytest.approx(0.1294, abs=1e-4)
 
 

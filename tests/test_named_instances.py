@@ -80,7 +80,7 @@ def test_inventory_with_certain_demand_orders_the_economic_quantity():
     mdp = inventory(12, demand=[0, 1], fixed_cost=18, unit_cost=3, holding_cost=1, price=20)
     # A cycle of q periods costs 18 / q + (q + 1) / 2 a period, least at q = sqrt(2 * 18).
     assert gain(mdp) == pytest.approx(20 - 3 - 18 / 6 - 7 / 2)
-    assert mdp.action_names[average_reward_oracle(mdp).policy[0]] == "order 6"
+    assert mdp.action_names[average_reward_oracle(mdp).gaps[0].argmin()] == "order 6"
 
 
 def test_inventory_parameter_is_the_demand_distribution():
@@ -110,7 +110,7 @@ def test_portfolio_without_returns_is_the_gamblers_ruin():
 def test_portfolio_policy_depends_on_wealth_and_regime(levels):
     mdp = portfolio(levels)
     oracle = average_reward_oracle(mdp)
-    good, bad = oracle.policy.reshape(2, levels)[:, 1:-1]
+    good, bad = oracle.gaps.argmin(axis=1).reshape(2, levels)[:, 1:-1]
     assert len(set(good)) >= 4
     assert good.mean() > bad.mean() + 1
     for action in range(mdp.actions):

@@ -20,7 +20,7 @@ from jaxrl_fa.planning.oracle import average_reward_oracle
 def test_riverswim():
     mdp = fa.instances.riverswim()
     oracle = average_reward_oracle(mdp)
-    assert (oracle.gain, oracle.span) == pytest.approx((0.428622, 6.310324), abs=1e-6)
+    assert (oracle.gain, np.ptp(oracle.bias)) == pytest.approx((0.428622, 6.310324), abs=1e-6)
     assert structure.diameter(mdp) == pytest.approx(14.722338, abs=1e-6)
 
 
@@ -42,12 +42,12 @@ def test_a_long_cycle():
 
 def test_a_chain_that_mixes_in_a_million_steps():
     oracle = average_reward_oracle(fa.TabularMDP([[[1 - 1e-6, 1e-6]], [[3e-6, 1 - 3e-6]]], [[0], [1]]))
-    assert (oracle.gain, oracle.span) == pytest.approx((0.25, 250_000), rel=1e-9)
+    assert (oracle.gain, np.ptp(oracle.bias)) == pytest.approx((0.25, 250_000), rel=1e-9)
 
 
 def test_weakly_communicating():
     oracle = average_reward_oracle(infinite_diameter())
-    assert (oracle.gain, oracle.span) == pytest.approx((2 / 3, 1))
+    assert (oracle.gain, np.ptp(oracle.bias)) == pytest.approx((2 / 3, 1))
     assert structure.diameter(infinite_diameter()) == np.inf
     assert average_reward_oracle(missing_action()).gain == pytest.approx(-1)
 

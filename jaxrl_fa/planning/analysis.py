@@ -66,7 +66,11 @@ class Analysis:
     def __repr__(self) -> str:
         names = ["kind", "gain", "span", "smallest_gap"] + ["diameter"] * (self._mdp.states <= 200)
         names += ["kappa"] * (self.kappa is not None)
-        return f"Analysis({', '.join(f'{name}={getattr(self, name)}' for name in names)})"
+        return f"Analysis({', '.join(f'{name}={_short(getattr(self, name))}' for name in names)})"
+
+
+def _short(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def analyze(mdp: MDP) -> Analysis:

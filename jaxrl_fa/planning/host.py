@@ -1,5 +1,7 @@
 """The fastest solver for one model: sweeps while they are cheaper than a direct solve. It compiles nothing."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -50,8 +52,16 @@ def finish(
 
 
 def backward_induction(kernel: Kernel, rewards: np.ndarray, horizon: int) -> Answer:
-    values, policy = np.zeros(len(rewards)), np.zeros((horizon, len(rewards)), np.int32)
+    policy = np.zeros((horizon, len(rewards)), np.int32)
+    for stage, q in stages(kernel, rewards, horizon):
+        policy[stage] = q.argmax(axis=1)
+    return Answer(q.max(axis=1), policy, np.zeros(len(rewards)), 0.0, True)
+
+
+def stages(kernel: Kernel, rewards: np.ndarray, horizon: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Each stage with its optimal Q, from the last to the first."""
+    values = np.zeros(len(rewards))
     for stage in reversed(range(horizon)):
         q = rewards + kernel.expect(values)
-        values, policy[stage] = q.max(axis=1), q.argmax(axis=1)
-    return Answer(values, policy, 0 * values, 0.0, True)
+        yield stage, q
+        values = q.max(axis=1)

@@ -47,11 +47,11 @@ def optimum(mdp: MDP, setting: Setting) -> Optimum:
 
 def _episodic(mdp: MDP, horizon: int) -> Optimum:
     within_limit("The gaps of every stage", horizon, mdp.states, mdp.actions)
-    q, values = np.empty((horizon, mdp.states, mdp.actions)), np.zeros((horizon + 1, mdp.states))
-    for stage in reversed(range(horizon)):
-        q[stage] = np.where(mdp.allowed, mdp.rewards + mdp.kernel.expect(values[stage + 1]), -np.inf)
-        values[stage] = q[stage].max(axis=1)
-    return Optimum(math.nan, values[:-1], values[:-1, :, None] - q)
+    q = np.empty((horizon, mdp.states, mdp.actions))
+    for stage, of_stage in host.stages(mdp.kernel, np.where(mdp.allowed, mdp.rewards, -np.inf), horizon):
+        q[stage] = of_stage
+    values = q.max(axis=2)
+    return Optimum(math.nan, values, values[..., None] - q)
 
 
 def _discounted(mdp: MDP, gamma: float) -> Optimum:

@@ -19,14 +19,6 @@ class Oracle(NamedTuple):
     bias: np.ndarray  # [S], 0 at state 0
     gaps: np.ndarray  # [S, A], inf where the action is not allowed
 
-    @property
-    def span(self) -> float:
-        return float(np.ptp(self.bias))
-
-    @property
-    def policy(self) -> np.ndarray:
-        return self.gaps.argmin(axis=1)
-
 
 def reward_range(mdp: MDP) -> tuple[float, float]:
     """The lowest reward and the width of the rewards' range: 1 if they are all equal."""
