@@ -11,6 +11,7 @@ from .compat import float64 as float64
 from .engine import prepare as prepare
 from .engine import simulate as simulate
 from .engine.streams import run_key as run_key
+from .experiments.loading import PartialResultWarning as PartialResultWarning
 from .experiments.loading import load as load
 from .experiments.runs import run as run
 from .experiments.sweeps import sweep as sweep

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import shutil
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -18,3 +20,19 @@ def replacing(path: Path, draft: Path) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def saving(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """`replacing`, for a file of the user's. A link to it and its permissions stay."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with replacing(target, draft) as stream:
+            if target.is_file():
+                shutil.copymode(target, draft)
+            yield stream
+    except OSError as error:
+        if error.filename == str(draft):  # a name that would mean nothing to the user
+            error.filename = os.fspath(path)
+        raise

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -8,12 +9,17 @@ import jaxrl_fa as fa
 from jaxrl_fa.cli.learners import read_learners
 
 
+def numbers_of(result):
+    """The printed row of its one learner, from the first number on."""
+    return re.search(r"[\d.]+ ± .*", fa.stats.as_text(fa.summary(result)))[0]
+
+
 def test_run_prints_what_python_gives(command, tmp_path):
     arguments = "riverswim(4, model=mnl)", "-l", "ucrl2(bonus=0.5)", "--steps", "1e3", "--seeds", 8, "--seed", 2
     code, output = command("run", *arguments, "--figure", tmp_path / "regret.pdf", "--table", tmp_path / "t.csv")
     result = fa.run(fa.instances.riverswim(4, "mnl"), fa.learners.UCRL2(bonus=0.5), 1000, 8, seed=2, progress=False)
     assert code == 0
-    assert f"{fa.summary(result).gap_regret.item():.5g} ±" in output.out
+    assert numbers_of(result) in output.out
     assert "100%" in output.err
     (row,) = pd.read_csv(tmp_path / "t.csv").itertuples()
     assert row.gap_regret == pytest.approx(result.gap_regret.values[..., -1].mean(), rel=1e-12)
@@ -58,7 +64,7 @@ def test_run_a_file(command, machine):
     code, output = command("run", machine, "--steps", 500, "--seeds", 4)
     result = fa.run(fa.load_mdp(machine), fa.learners.UCRL2(), 500, 4, progress=False)
     assert code == 0
-    assert f"{fa.summary(result).regret.item():.5g} ±" in output.out
+    assert numbers_of(result) in output.out
 
 
 def test_demo(command, tmp_path):
@@ -74,7 +80,7 @@ def test_run_in_another_setting_with_noisy_rewards(command):
     mdp, options = fa.instances.riverswim().with_noise("bernoulli"), {"known_rewards": False, "progress": False}
     result = fa.run(mdp, fa.learners.UCBVI(), 1000, 8, setting=fa.FiniteHorizon(20), **options)
     assert code == 0
-    assert f"{fa.summary(result).gap_regret.item():.5g} ±" in output.out
+    assert numbers_of(result) in output.out
 
 
 @pytest.fixture(scope="module")

@@ -77,14 +77,18 @@ def test_plot_says_that_a_result_is_partial_and_keeps_the_seeds_shared(command, 
     (folder / "result.nc").unlink()
     first, *chunks = sorted(folder.glob("work/chunks/*"))
     first.unlink()
-    with pytest.warns(UserWarning, match="partial"):
-        shared = (fa.load(folder).status == "ok").all(["learner", "instance"]).values
+    with pytest.warns(fa.PartialResultWarning):
+        status = fa.load(folder).status
+    shared = (status == "ok").all(["learner", "instance"]).values
     code, output = command("plot", folder, "--figure", tmp_path / "a.png", "--table", tmp_path / "t.csv")
     assert code == 0
     assert output.err.startswith("The result is partial: 4 of 48 runs are not finished. This shows 4 of 8 seeds")
     assert figures[0].get_suptitle() == "Partial result"
+    assert set(pd.read_csv(tmp_path / "t.csv").missing_runs) == {4}
     expected = whole[1].regret.values[:, :, shared, -1].mean(axis=2).T.ravel()
     assert np.allclose(pd.read_csv(tmp_path / "t.csv").regret, expected)
+    finished = "short" if (status.sel(instance="short") == "ok").all() else "rich"
+    assert "Partial" not in "".join(command("plot", folder, "-i", finished)[1]) + figures[1].get_suptitle()
     for chunk in chunks:
         chunk.unlink()
     assert "48 of 48 runs are not finished" in command("plot", folder)[0]
@@ -125,6 +129,11 @@ def test_a_scheduler_gives_the_local_result_for_an_own_learner(command, learner,
         flags = "--out", tmp_path / "out", "--scheduler", workers.scheduler_address
         code, _ = command("run", "riverswim", "-l", learner, *SIZES, *flags)
         assert workers.scheduler.n_tasks >= 6  # one for each chunk
+        tune, before = ("tune", "riverswim", "-l", learner, *SIZES, "--budget", 24), workers.scheduler.n_tasks
+        remote, local = command(*tune, *flags[2:]), command(*tune)
+        assert workers.scheduler.n_tasks >= before + 10  # the search's 24 runs and the report's 16, by fours
+    assert (remote[0], remote[1].out) == (0, local[1].out)
+    assert "is the best of 3" in remote[1].out
     assert code == 0
     assert np.array_equal(fa.load(tmp_path / "out").regret[:, 0], whole[1].regret[:, 0])
 

@@ -1,5 +1,7 @@
 import csv
+import errno
 import io
+import os
 import string
 
 import matplotlib.pyplot as plt
@@ -226,6 +228,38 @@ def test_export_by_suffix(result, tmp_path):
 def test_a_mean_is_rounded_to_its_interval(mean, margin, cell):
     table = pd.DataFrame({"regret": [mean], "regret_ci": [margin]})
     assert fa.stats.export(table, format="markdown") == f"| regret |\n|--:|\n| {cell} |\n"
+    assert fa.stats.as_text(table).splitlines()[1].strip() == cell
+
+
+def test_a_partial_result_is_marked_in_every_table_and_figure(result):
+    partial = result.assign_attrs(missing_runs=1200)
+    for one, marked in ((result, False), (partial, True)):
+        table = fa.summary(one)[["regret", "regret_ci"]]
+        texts = fa.stats.as_text(table), *(fa.stats.export(table, format=kind) for kind in ("markdown", "latex"))
+        assert ["Partial result: it lacks 1,200 of its runs." in text for text in texts] == [marked] * 3
+        rows = list(csv.DictReader(io.StringIO(fa.stats.export(table, format="csv"))))
+        assert {row.get("missing_runs") for row in rows} == {"1200" if marked else None}
+        for figure in fa.plot.regret(one), fa.plot.differences(one, one.learner.values[0]):
+            assert figure.get_suptitle() == "Partial result" * marked
+
+
+@pytest.mark.parametrize("name", ["table.tex", "figure.pdf"])
+def test_a_failed_write_leaves_the_old_file_and_a_good_one_keeps_its_link_and_mode(result, tmp_path, monkeypatch, name):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    old, link = tmp_path / "old", tmp_path / name
+    old.write_text("mine")
+    old.chmod(0o600)
+    link.symlink_to(old)
+    save = fa.plot.regret(result).savefig if "figure" in name else lambda to: fa.stats.export(fa.summary(result), to)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(os, "fsync", full)
+        save(link)
+    assert old.read_text() == "mine"
+    save(link)
+    assert old.read_bytes().startswith(b"%PDF" if "figure" in name else b"\\begingroup")
+    assert (old.stat().st_mode & 0o777, {*tmp_path.iterdir()}) == (0o600, {old, link})
 
 
 def test_names_stay_text_in_csv_and_markdown():

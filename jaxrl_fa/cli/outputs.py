@@ -18,12 +18,14 @@ def check_outputs(figure: Path | None, table: Path | None = None, inputs: Iterab
         if table.resolve() in [path.resolve() for path in inputs if path]:
             raise ValueError(f"--table {table} would overwrite the model of that name; choose another.")
     if figure is not None:
-        stats.check_path(figure, "--figure", (".png", ".pdf", ".svg"))
+        from jaxrl_fa.plot.style import SUFFIXES  # Matplotlib is slow to import
+
+        stats.check_path(figure, "--figure", SUFFIXES)
 
 
 def check_panels(figure: Path | None, panels: int, remedy: str) -> None:
     if figure is not None:
-        from jaxrl_fa.plot.style import MAX_PANELS  # Matplotlib is slow to import
+        from jaxrl_fa.plot.style import MAX_PANELS
 
         if panels > MAX_PANELS:
             raise ValueError(f"The figure would need {panels:,} panels, past the limit of {MAX_PANELS}; {remedy}.")

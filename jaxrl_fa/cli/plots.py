@@ -11,10 +11,8 @@ import xarray as xr
 import jaxrl_fa as fa
 from jaxrl_fa.cli.calls import suggestion
 from jaxrl_fa.cli.outputs import check_outputs, check_panels, report, without_failures
-from jaxrl_fa.experiments.results import NOT_RUN
+from jaxrl_fa.experiments.results import NOT_RUN, RUN_AXES
 from jaxrl_fa.stats.samples import restored
-
-_RUN = ("learner", "instance", "seed")
 
 
 def plot(
@@ -33,14 +31,13 @@ def plot(
         raise ValueError("Differences from --baseline can be negative, which logarithmic axes would hide; drop one.")
     if path.suffix.lower() == ".toml":
         raise ValueError(f"{path} describes an experiment; pass the folder that its out names.")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The result in .* is partial")  # said below, of the chosen runs
+    with warnings.catch_warnings(action="ignore", category=fa.PartialResultWarning):  # said below, of the chosen runs
         result = fa.load(path)
     if not (figure or table):
         stored = path.expanduser().resolve()
         figure = stored.with_name(f"{stored.name.removesuffix('.nc')}.png")
     check_outputs(figure, table)
-    result = restored(result, "fa.run", "status", _RUN)
+    result = restored(result, "fa.run", "status", RUN_AXES)
     if baseline is not None:
         baseline, *others = _matching(result, "learner", baseline)
         if others:
@@ -61,8 +58,6 @@ def plot(
             drawn = fa.plot.regret(sound, loglog=loglog or bounds, bounds=bounds, **options)
         else:
             drawn = fa.plot.differences(sound, baseline, **options)
-        if drawn and partial:
-            drawn.suptitle("Partial result", fontsize="medium")
         report(summary, table, figure, lambda: drawn)
 
 
@@ -82,7 +77,8 @@ def _matching(result: xr.Dataset, dimension: str, text: str) -> list[str]:
 
 def _finished(result: xr.Dataset) -> tuple[xr.Dataset, str | None]:
     """A part that lacks no run, so that the learners still share their seeds; and what to say if it is not all."""
-    done = (result.status != NOT_RUN).transpose(*_RUN).values
+    done = (result.status != NOT_RUN).transpose(*RUN_AXES).values
+    result = result.assign_attrs(missing_runs=int((~done).sum()))
     if done.all():
         return result, None
     learners = done.any(axis=(1, 2))
@@ -91,6 +87,6 @@ def _finished(result: xr.Dataset) -> tuple[xr.Dataset, str | None]:
     state = f"The result is partial: {(~done).sum():,} of {done.size:,} runs are not finished."
     if not (learners.any() and instances.any() and seeds.any()):
         raise ValueError(f"{state} No seed is finished for all; choose fewer with -l and -i, or repeat the run.")
-    kept = dict(zip(_RUN, (learners, instances, seeds), strict=True))
+    kept = dict(zip(RUN_AXES, (learners, instances, seeds), strict=True))
     shown = ", ".join(f"{mask.sum():,} of {mask.size:,} {name}s" for name, mask in kept.items() if not mask.all())
     return result.isel(kept), f"{state} This shows {shown}; repeat the run to finish it."

@@ -15,6 +15,10 @@ from jaxrl_fa.storage.folders import Folder, read_dataset, read_record
 KEYS = "final keys"  # the variable of call.nc that names each entry; no statistic or parameter can have this name
 
 
+class PartialResultWarning(UserWarning):
+    """`fa.load` gave the result of a call that has not finished."""
+
+
 def load(path: str | os.PathLike[str]) -> xr.Dataset:
     """The result of the latest `fa.run` with `out=path`, or the one in a netCDF file. Nothing is unpickled.
 
@@ -38,6 +42,7 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset:
         warnings.warn(
             f"The result in {folder.path} is partial: {missing:,} of {table.filled.size:,} runs are not finished, and "
             f"have the status {NOT_RUN!r}. Repeat its fa.run to finish them.",
+            PartialResultWarning,
             stacklevel=2,
         )
         result.attrs["missing_runs"] = missing

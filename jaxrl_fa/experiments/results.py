@@ -15,8 +15,8 @@ from jaxrl_fa.experiments.sweeps import Sweep
 from jaxrl_fa.learners import Learner
 
 NOT_RUN = "not run"
-_RUN = ("learner", "instance", "seed")
-_TAKEN = {*_RUN, "step", *Curves._fields, "algorithm", "parameters", "told", "width", "sweep"}
+RUN_AXES = ("learner", "instance", "seed")
+_TAKEN = {*RUN_AXES, "step", *Curves._fields, "algorithm", "parameters", "told", "width", "sweep"}
 _TAKEN |= {"model", "gain", "span", "typical_gap", "episode", "constants", "departures"}
 _TAKEN |= {"compile_seconds", "compute_seconds"}
 _FREE = {"bonus", "failure_probability"}  # a theorem allows any value of these
@@ -43,7 +43,7 @@ class Table:
 
     def __init__(self, outline: xr.Dataset) -> None:
         self.outline = outline
-        self.filled = np.zeros([outline.sizes[name] for name in _RUN], bool)
+        self.filled = np.zeros([outline.sizes[name] for name in RUN_AXES], bool)
         self._seconds = np.zeros(len(self.filled))
         self._origins: dict[str, set[str]] = defaultdict(set)
         self._arrays: dict[str, np.ndarray] = {}
@@ -83,7 +83,7 @@ def outline(
     facts: dict[str, Any] = {}
     for name in rows[0]:
         values = np.array([row[name] for row in rows], object if name == "parameters" else None)
-        facts[name] = _RUN[: values.ndim], values
+        facts[name] = RUN_AXES[: values.ndim], values
     models = list(instances.values())
     facts |= {name: ("instance", [model[name] for model in models]) for name in models[0]}
     coordinates = {
@@ -127,7 +127,7 @@ def failures(result: xr.Dataset) -> str | None:
         return f"{int(failed.sum())} of {failed.size} runs are not finished; repeat the call that stored them."
     status = result.status.stack(run=result.status.dims) if result.status.dims else result.status.expand_dims("run")
     run = status[int(np.argmax(status.values != "ok"))]
-    place = ", ".join(f"{name} {run[name].item()!r}" for name in _RUN)
+    place = ", ".join(f"{name} {run[name].item()!r}" for name in RUN_AXES)
     return f"{int(failed.sum())} of {failed.size} runs failed; the first is {place}: {run.item()}."
 
 
@@ -142,7 +142,7 @@ def variables(curves: Curves) -> dict[str, np.ndarray]:
 
 
 def _dimensions(name: str, values: np.ndarray) -> tuple[str, ...]:
-    leading = _RUN if name.startswith("final") else (*_RUN, "step")[: values.ndim]
+    leading = RUN_AXES if name.startswith("final") else (*RUN_AXES, "step")[: values.ndim]
     return (*leading, *(f"{name}_axis{axis}" for axis in range(values.ndim - len(leading))))
 
 

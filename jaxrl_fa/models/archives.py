@@ -1,8 +1,6 @@
 """The .npz format: one array for each argument of the model's class, plus `model_class` and `format_version`."""
 
 import math
-import shutil
-import uuid
 import warnings
 import zipfile
 import zlib
@@ -13,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jaxrl_fa.arguments import one_of, whole_number
-from jaxrl_fa.atomic import replacing
+from jaxrl_fa.atomic import saving
 from jaxrl_fa.models.base import MDP, Options
 from jaxrl_fa.models.classes import MNLMDP, LinearMDP, LinearMixtureMDP, TabularMDP
 
@@ -33,11 +31,7 @@ def write(mdp: MDP, path: Path) -> None:
     values = {name: getattr(mdp, name) for name in (*required, *optional, *Options.__annotations__)}
     values.update(format_version=FORMAT_VERSION, model_class=mdp.model_class)
     arrays: dict[str, Any] = {name: np.asarray(value) for name, value in values.items() if value is not None}
-    target = path.resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
-    with replacing(target, draft) as stream:
-        if target.is_file():
-            shutil.copymode(target, draft)
+    with saving(path) as stream:
         np.savez_compressed(stream, **arrays)
 
 

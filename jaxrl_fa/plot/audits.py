@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.special
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,8 +13,9 @@ from matplotlib.lines import Line2D
 from jaxrl_fa.arguments import one_of, real_number
 from jaxrl_fa.diagnostics import TERMS
 from jaxrl_fa.plot import legends
-from jaxrl_fa.plot.style import line_style, literal, panels
+from jaxrl_fa.plot.style import figure_of, line_style, literal, panels
 from jaxrl_fa.stats import band
+from jaxrl_fa.stats.bands import clopper_pearson
 from jaxrl_fa.theory.theory_checks import diagnosed, promised
 
 # Each diagnostic's variable and axis.
@@ -72,8 +72,7 @@ def diagnostics(
         panel.set(xlabel="step", ylabel=f"{_CURVES[name][1]}\n({spread})", xlim=(0, result.step.values[-1]))
         panel.ticklabel_format(axis="x", scilimits=(0, 4), useMathText=True)
         legends.write(panel, entries, "x-small", **_BELOW)
-    figure = axes[0].get_figure(root=True)
-    assert figure is not None
+    figure = figure_of(axes, result)
     if ax is None:
         figure.set_figheight(1.2 * figure.get_figheight())
     return figure
@@ -122,16 +121,10 @@ def _terms(result: xr.Dataset, confidence: float, panel: Axes) -> Legend:
 def _curve(result: xr.Dataset, measure: str, confidence: float, panel: Axes, style: dict[str, Any]) -> Any:
     """Draw the mean of one learner on one instance."""
     steps, seeds = result.step.values, result.sizes["seed"]
-    mean, _, _, *student = (part.values.ravel() for part in band(result, measure, confidence))
-    edges = _exact_interval(mean, seeds, confidence) if measure in _SHARES else student
+    mean, _, _, *student = band(result, measure, confidence)
+    # Student's interval would have no width at a share of 0 or 1.
+    edges = clopper_pearson((mean * seeds).round(), seeds, confidence) if measure in _SHARES else student
     if seeds > 1:
-        panel.fill_between(steps, *edges, color=style["color"], alpha=0.2, linewidth=0)
-    return panel.plot(steps, mean, marker="o" if len(steps) == 1 else None, **style)[0]
-
-
-def _exact_interval(share: np.ndarray, trials: int, confidence: float) -> tuple[np.ndarray, np.ndarray]:
-    """Clopper and Pearson's; Student's would have no width at a share of 0 or 1."""
-    hits, tail = np.round(share * trials), (1 - confidence) / 2
-    low = scipy.special.betaincinv(np.maximum(hits, 1), trials - hits + 1, tail)
-    high = scipy.special.betaincinv(hits + 1, np.maximum(trials - hits, 1), 1 - tail)
-    return np.where(hits == 0, 0.0, low), np.where(hits == trials, 1.0, high)
+        lower, upper = (edge.values.ravel() for edge in edges)
+        panel.fill_between(steps, lower, upper, color=style["color"], alpha=0.2, linewidth=0)
+    return panel.plot(steps, mean.values.ravel(), marker="o" if len(steps) == 1 else None, **style)[0]

@@ -12,7 +12,7 @@ from jaxrl_fa import stats
 from jaxrl_fa.arguments import one_of
 from jaxrl_fa.plot import legends
 from jaxrl_fa.plot.slopes import slopes
-from jaxrl_fa.plot.style import literal, panels
+from jaxrl_fa.plot.style import figure_of, literal, panels
 from jaxrl_fa.stats.bands import around_median
 
 _BANDS = ("pointwise", "simultaneous", "quantiles", "none", None)
@@ -47,7 +47,7 @@ def regret(
     axes = _draw(stats.complete(result), measure, band, pooled, loglog, confidence, quantiles, ax)
     if bounds:
         slopes(result, axes, measure, pooled=pooled)
-    return axes[0].get_figure(root=True)  # type: ignore[return-value]
+    return figure_of(axes, result)
 
 
 def differences(
@@ -64,7 +64,7 @@ def differences(
     """Each learner's curve less that of `baseline`, paired by seed. The other arguments are those of `regret`."""
     paired = stats.paired(result, baseline)
     axes = _draw(paired, measure, band, pooled, False, confidence, quantiles, ax, stats.complete(result))
-    return axes[0].get_figure(root=True)  # type: ignore[return-value]
+    return figure_of(axes, result)
 
 
 def _draw(

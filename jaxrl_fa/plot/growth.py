@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from jaxrl_fa.plot import legends
 from jaxrl_fa.plot.slopes import draw_slopes
-from jaxrl_fa.plot.style import line_style, literal, panels
+from jaxrl_fa.plot.style import figure_of, line_style, literal, panels
 from jaxrl_fa.stats.samples import restored
 from jaxrl_fa.theory.exponents import checked_series, exponent
 from jaxrl_fa.theory.intervals import mean_error
@@ -107,7 +107,7 @@ def log_axes(panel: Axes, sizes: np.ndarray) -> None:
 def _finish(panel: Axes, sizes: np.ndarray, entries: Sequence[tuple[Any, str]], own_figure: bool) -> Figure:
     log_axes(panel, sizes)
     legends.write(panel, entries, loc="upper center", bbox_to_anchor=(0.5, -0.2))  # below, where it hides no data
-    figure: Figure = panel.get_figure(root=True)  # type: ignore[assignment]
+    figure = figure_of([panel])
     if own_figure:
         lines = sum(1 + label.count("\n") for _, label in entries)
         figure.set_figheight(figure.get_figheight() + _LINE_INCHES * lines)

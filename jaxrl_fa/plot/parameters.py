@@ -14,7 +14,7 @@ from matplotlib.ticker import LogLocator
 
 from jaxrl_fa.arguments import one_of
 from jaxrl_fa.plot import legends
-from jaxrl_fa.plot.style import line_style, literal, panels
+from jaxrl_fa.plot.style import figure_of, line_style, literal, panels
 from jaxrl_fa.stats import band, complete
 from jaxrl_fa.tuning.searches import COLUMNS, Tuning, column
 
@@ -57,7 +57,7 @@ def tuning(
         spread = f"mean, {100 * confidence:g}% interval" if table.seeds.max() > 1 else "one seed"
         panel.set(xlabel=literal(along), ylabel=f"gap regret{' in the search' * isinstance(tuned, Tuning)}\n({spread})")
         panel.set_title(literal(instance), fontsize="medium", wrap=True)
-    return axes[0].get_figure(root=True)  # type: ignore[return-value]
+    return figure_of(axes, None if isinstance(tuned, Tuning) else tuned)
 
 
 def _table(result: xr.Dataset, confidence: float) -> pd.DataFrame:

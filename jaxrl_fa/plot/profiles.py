@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from jaxrl_fa.plot import legends
 from jaxrl_fa.plot.growth import axis_name, log_axes
-from jaxrl_fa.plot.style import grid, literal, panels
+from jaxrl_fa.plot.style import figure_of, grid, literal, panels
 from jaxrl_fa.theory.exponents import of_scaling
 from jaxrl_fa.theory.profiles import Profile, profiles
 
@@ -54,7 +54,7 @@ def profile(
         slopes = [(line, f"slope {slope:z.2f}".replace("-", "−")) for line, slope in fitted if not np.isnan(slope)]
         if 0 < len(slopes) <= legends.INSIDE_UP_TO:
             legends.write(panel, slopes, handlelength=1.5, labelspacing=0.15, borderaxespad=0.1, handletextpad=0.4)
-    figure: Any = axes[0].get_figure(root=True)
+    figure = figure_of(axes)
     across = max(1, min(_COLUMNS, 12 * len(columns) // max(len(one.learner) + 6 for one in found)))
     names = [(line, literal(one.learner)) for line, one in zip(lines, found, strict=True)]
     legends.write(figure, names, "medium", loc="outside lower center", ncols=across)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxrl_fa.plot import legends
-from jaxrl_fa.plot.style import literal, panels
+from jaxrl_fa.plot.style import figure_of, literal, panels
 from jaxrl_fa.stats import band, complete
 from jaxrl_fa.theory.rates import proved_exponents
 
@@ -40,7 +40,7 @@ def slopes(
             entries = [*zip(old.legend_handles, (text.get_text() for text in old.get_texts()), strict=True), *entries]
         if entries:
             legends.write(panel, entries)
-    return axes[0].get_figure(root=True)  # type: ignore[return-value]
+    return figure_of(axes)
 
 
 def draw_slopes(

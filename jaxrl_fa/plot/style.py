@@ -1,27 +1,38 @@
 """What the figures share."""
 
 import math
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxrl_fa.arguments import printable
+from jaxrl_fa.atomic import saving
 
 MAX_PANELS = 36
+SUFFIXES = (".png", ".pdf", ".svg")
 # Okabe and Ito's colours, which readers with colour blindness can tell apart; the dashes survive a grey print.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
 
 
 class PaperFigure(Figure):
-    def savefig(self, *arguments: Any, **options: Any) -> None:
-        """Embed TrueType fonts. Matplotlib's default is Type 3, which many conferences refuse."""
+    def savefig(self, fname: Any, **options: Any) -> None:
+        """Embed TrueType fonts, since many conferences refuse Matplotlib's Type 3, and write the file whole."""
+        suffix = Path(fname).suffix.lower() if isinstance(fname, str | os.PathLike) else None
         with plt.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
-            super().savefig(*arguments, **options)
+            if suffix in SUFFIXES:
+                options["format"] = options.get("format") or suffix[1:]
+                with saving(fname) as stream:
+                    super().savefig(stream, **options)
+            else:
+                super().savefig(fname, **options)
 
     def _repr_mimebundle_(self, **_: Any) -> None:
         """A notebook shows a cell's value and then every open figure, which would show a returned one twice."""
@@ -48,6 +59,15 @@ def panels(count: int, given: Axes | Sequence[Axes] | None = None) -> list[Axes]
     if count > MAX_PANELS:
         raise ValueError(f"{count} panels pass the limit of {MAX_PANELS}; select some with result.isel(instance=...).")
     return grid(count, 3, 4, 3.1)
+
+
+def figure_of(axes: Sequence[Axes], result: xr.Dataset | None = None) -> Figure:
+    """The figure that holds these axes. One of this library's says so if `result` is partial."""
+    figure = axes[0].get_figure(root=True)
+    assert figure is not None
+    if result is not None and result.attrs.get("missing_runs") and isinstance(figure, PaperFigure):
+        figure.suptitle("Partial result", fontsize="medium")
+    return figure
 
 
 def grid(count: int, across: int, width: float, height: float) -> list[Axes]:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from jaxrl_fa.models import MDP
 from jaxrl_fa.models.base import check_model
 from jaxrl_fa.planning.solutions import Solution
-from jaxrl_fa.plot.style import line_style, literal, panels
+from jaxrl_fa.plot.style import figure_of, line_style, literal, panels
 
 _MOST_NAMES, _LETTERS_ACROSS = 25, 36
 _SLANTED = {"rotation": 60, "horizontalalignment": "right", "rotation_mode": "anchor"}
@@ -31,7 +31,7 @@ def solution(mdp: MDP, solved: Solution, *, ax: Sequence[Axes] | None = None) ->
     for panel in (left, right):
         _name_ticks(panel.xaxis, mdp.state_names, **(_SLANTED if crowded else {}))
     _name_ticks(right.yaxis, mdp.action_names)
-    return left.get_figure(root=True)  # type: ignore[return-value]
+    return figure_of([left])
 
 
 def _name_ticks(axis: Any, names: Sequence[str] | None, **text: Any) -> None:

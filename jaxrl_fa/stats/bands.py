@@ -84,6 +84,13 @@ def student(values: xr.DataArray, unit: str, confidence: float) -> Band:
     return Band(mean, error, margin, mean - margin, mean + margin)
 
 
+def clopper_pearson(hits: xr.DataArray, trials: int, confidence: float) -> tuple[xr.DataArray, xr.DataArray]:
+    """The ends of the exact interval for a binomial share."""
+    tail = (1 - confidence) / 2
+    lower = scipy.special.betaincinv(hits, trials - hits + 1, tail).where(hits != 0, 0)
+    return lower, scipy.special.betaincinv(hits + 1, trials - hits, 1 - tail).where(hits != trials, 1)
+
+
 def _stretch(deviations: xr.DataArray, unit: str, critical: float) -> xr.DataArray:
     """The upper side of a score interval, in units of the symmetric one's; the lower side is its inverse.
 

@@ -12,8 +12,9 @@ from typing import Any
 import pandas as pd
 
 from jaxrl_fa.arguments import one_of, printable
+from jaxrl_fa.atomic import saving
 from jaxrl_fa.stats import latex
-from jaxrl_fa.stats.layout import Column, Layout, flat, lay_out, rounded
+from jaxrl_fa.stats.layout import Column, Layout, flat, lay_out
 
 _FORMATS = {".csv": "csv", ".md": "markdown", ".tex": "latex"}
 _TERMINAL_WIDTH, _WIDEST_CELL, _NARROWEST_NAME, _GAP = 120, 40, 12, "  "
@@ -32,7 +33,8 @@ def export(table: pd.DataFrame, path: str | os.PathLike[str] | None = None, *, f
     one_of("format", format, _FORMATS.values())
     text = _csv(table) if format == "csv" else (_markdown if format == "markdown" else _latex)(lay_out(table))
     if path is not None:
-        Path(path).write_text(text, encoding="utf-8")
+        with saving(path) as stream:
+            stream.write(text.encode())
     return text
 
 
@@ -46,14 +48,15 @@ def check_path(path: str | os.PathLike[str], argument: str = "path", suffixes: C
         raise ValueError(f"{argument} {file} must end in {', '.join(others)} or {last}.")
     if not file.parent.is_dir():
         raise ValueError(f"{argument} {file}: the folder {file.parent} does not exist; create it first.")
-    if file.is_dir() or not os.access(file if file.exists() else file.parent, os.W_OK):
+    target = file.resolve()
+    if file.is_dir() or not all(os.access(one, os.W_OK) for one in (target.parent, target) if one.exists()):
         raise ValueError(f"{argument} {file} is a folder or cannot be written; choose another.")
     return file
 
 
 def as_text(table: pd.DataFrame) -> str:
     """The table in 120 columns. Long names wrap, and columns that do not fit follow in a second block."""
-    layout = lay_out(table, lambda mean, _: f"{mean:.5g}" if abs(mean) < 99_999 else rounded(mean, 10))
+    layout = lay_out(table)
     lines: list[str] = []
     for block in _blocks(layout.columns):
         widths = list(map(_width, block))
@@ -103,6 +106,8 @@ def _groups(instances: list[str] | None, columns: list[Column]) -> Iterator[tupl
 
 def _csv(table: pd.DataFrame) -> str:
     safe = flat(table).map(_inert).rename(columns=_inert)
+    if missing := table.attrs.get("missing_runs"):  # CSV has no caption
+        safe["missing_runs"] = missing
     return safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
 
 

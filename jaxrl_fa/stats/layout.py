@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -38,13 +38,13 @@ def rounded(value: float, scale: float, digits: int = 2) -> str:
     return f"{value:z.{max(places, 0)}f}" if places < 9 else f"{value:.{digits + 1}g}"
 
 
-def with_margin(mean: float, margin: float, show_mean: Callable[[float, float], str]) -> str:
+def with_margin(mean: float, margin: float) -> str:
     if math.isnan(margin):
-        return show_mean(mean, margin)
-    return f"{show_mean(mean, margin)} ± {rounded(margin, margin) if margin > 1e-12 * abs(mean) else 0}"
+        return rounded(mean, margin)
+    return f"{rounded(mean, margin)} ± {rounded(margin, margin) if margin > 1e-12 * abs(mean) else 0}"
 
 
-def lay_out(table: pd.DataFrame, show_mean: Callable[[float, float], str] = rounded) -> Layout:
+def lay_out(table: pd.DataFrame) -> Layout:
     """Related columns share a cell. Any column may be missing, and the user's own are kept."""
     left = {str(name): values.tolist() for name, values in flat(table).items()}
     instances = list(map(printable, left.pop("instance"))) if "instance" in left else None
@@ -56,7 +56,7 @@ def lay_out(table: pd.DataFrame, show_mean: Callable[[float, float], str] = roun
     columns = [_plain(name, left.pop(name)) for name in ("learner", "constants") if name in left]
     caption = _caption(table.attrs, left)
     while left:
-        columns.append(_take_column(left, show_mean))
+        columns.append(_take_column(left))
     return Layout(instances, columns + [Column("notes", marks, False)] * bool(notes), caption, notes)
 
 
@@ -69,14 +69,14 @@ def flat(table: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index(drop=table.index.names == [None] and table.index.dtype.kind == "i")
 
 
-def _take_column(left: dict[str, list[Any]], show_mean: Callable[[float, float], str]) -> Column:
+def _take_column(left: dict[str, list[Any]]) -> Column:
     """Remove the first column, and those that share its cells."""
     name = next(iter(left))
     values, stem = left.pop(name), name.removesuffix("_median")
     levels = [other for other in left if re.fullmatch(rf"{re.escape(stem)}_q\d[\d.e-]*", other)]
     if f"{name}_ci" in left:
         left.pop(f"{name}_se", None)
-        cells = [with_margin(*pair, show_mean) for pair in zip(values, left.pop(f"{name}_ci"), strict=True)]
+        cells = [with_margin(*pair) for pair in zip(values, left.pop(f"{name}_ci"), strict=True)]
         return Column(_heading(name), cells)
     if name != stem and len(levels) == 2:
         triples = zip(values, *map(left.pop, levels), strict=True)
@@ -126,6 +126,8 @@ def _caption(facts: Mapping[Any, Any], shown: Mapping[str, Any]) -> str:
     if facts["pooled_instances"]:
         over = f"{facts['pooled_instances']:,} instances, each one sample from {over}"
     text = f"Means at step {facts['step']:,} over {over}, with {100 * facts['confidence']:g}% confidence intervals."
+    if missing := facts.get("missing_runs"):
+        text = f"Partial result: it lacks {missing:,} of its runs. {text}"
     if any(name.endswith("_diff") for name in shown):
         text += f" A diff is the mean less that of {printable(facts['baseline'])}, paired by seed."
     return text + " Default and tuned constants have no guarantee."

@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
 import xarray as xr
 
 from jaxrl_fa.arguments import real_number
-from jaxrl_fa.stats.bands import student
+from jaxrl_fa.stats.bands import clopper_pearson, student
 from jaxrl_fa.stats.samples import complete, samples
 
 _ROUNDING = 1e-9  # of the span. Where every action is optimal, the gaps are rounding errors, which add up steadily.
@@ -63,9 +62,7 @@ def stuck_share(
     """
     values, unit = samples(stuck(result, ratio=ratio, floor=floor, steady=steady), pooled)
     spread, trials = student(values, unit, confidence), values.sizes[unit]
-    hits, tail = values.sum(unit), (1 - confidence) / 2
-    lower = scipy.special.betaincinv(hits, trials - hits + 1, tail).where(hits > 0, 0)
-    upper = scipy.special.betaincinv(hits + 1, trials - hits, 1 - tail).where(hits < trials, 1)
+    lower, upper = clopper_pearson(values.sum(unit), trials, confidence)
     if pooled:
         equal = values.min(unit) == values.max(unit)
         lower, upper = lower.where(equal, spread.lower.clip(0, 1)), upper.where(equal, spread.upper.clip(0, 1))
