@@ -31,13 +31,31 @@ def test_a_notebook_is_clean_and_installs_as_the_others_do(path):
     assert first_cell(path) == first_cell(NOTEBOOKS[0])
 
 
-@each_notebook
-def test_a_notebook_runs_with_no_warning_and_shows_each_figure_once(path, tmp_path_factory, monkeypatch):
-    folder, notebook = tmp_path_factory.mktemp("nb"), nbformat.read(path, 4)  # a socket's path must be short
+@pytest.fixture
+def execute(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("nb")  # a socket's path must be short
     monkeypatch.setenv("IPYTHONDIR", str(folder))
     monkeypatch.delenv("MPLBACKEND", raising=False)
     config = Config({"KernelManager": {"transport": "ipc", "ip": str(folder / "kernel")}})
-    nbclient.NotebookClient(notebook, config=config, resources={"metadata": {"path": folder}}).execute()
+    options = {"config": config, "resources": {"metadata": {"path": folder}}}
+    return lambda notebook: nbclient.NotebookClient(notebook, **options).execute()
+
+
+def test_without_ipywidgets_the_bar_is_text_and_nothing_warns(execute):
+    code = """
+import sys
+sys.modules["ipywidgets"] = None
+import jaxrl_fa as fa
+result = fa.run(fa.instances.riverswim(), fa.learners.Uniform(), 10, 1)
+"""
+    (cell,) = execute(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])).cells
+    shown = "".join(output.text for output in cell.outputs)
+    assert "100%" in shown and "Warning" not in shown
+
+
+@each_notebook
+def test_a_notebook_runs_with_no_warning_and_shows_each_figure_once(path, execute):
+    notebook = execute(nbformat.read(path, 4))
     for cell in code_cells(notebook):
         assert [output.text for output in cell.outputs if output.get("name") == "stderr"] == []
         images = sum("image/png" in output.get("data", {}) for output in cell.outputs)

@@ -177,6 +177,25 @@ def test_a_worker_with_other_code_is_refused(spawned, monkeypatch):
         short_run(tally.Tally(), executor=spawned)
 
 
+def test_a_worker_whose_data_file_differs_is_refused_until_it_is_mended(spawned, tmp_path, monkeypatch):
+    for machine, action in (("here", "0"), ("there", "1")):
+        (tmp_path / machine).mkdir()
+        (tmp_path / machine / "action.txt").write_text(action)
+    monkeypatch.chdir(tmp_path / "here")
+    spawned.submit(os.chdir, tmp_path / "there").result()
+
+    class Reading(fa.learners.Learner):
+        def act(self, view, memory, now):
+            return int(np.loadtxt("action.txt"))
+
+    reading = {"statistics": {"read": lambda probe: np.loadtxt("action.txt")}}
+    for learner, options in ((Reading(), {}), (fa.learners.Uniform(), reading)):
+        with pytest.raises(ValueError, match="the same data files"):
+            short_run(learner, executor=spawned, **options)
+    (tmp_path / "there" / "action.txt").write_text("0")
+    np.testing.assert_array_equal(short_run(Reading(), executor=spawned).regret, short_run(Reading()).regret)
+
+
 def test_a_wrong_executor_is_refused():
     with pytest.raises(TypeError, match="executor must be"):
         short_run(tally.Tally(), executor="tcp://127.0.0.1:8786")

@@ -1,7 +1,9 @@
+import gc
 import gzip
 import json
 import math
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -16,6 +18,7 @@ from test_scaling import power, synthetic
 
 import jaxrl_fa as fa
 from jaxrl_fa import cli, compat
+from jaxrl_fa.experiments import programs
 from jaxrl_fa.profiling import stand_ins
 from jaxrl_fa.profiling.batches import Batch
 from jaxrl_fa.profiling.split import divided
@@ -249,3 +252,32 @@ def test_the_command_gives_what_python_does(monkeypatch, capsys, tmp_path):
 )
 def test_the_command_names_a_mistake(monkeypatch, arguments, words):
     assert words in command(monkeypatch, *arguments)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts the memory maps in /proc")
+def test_runs_and_profiles_share_one_bound_which_frees_their_memory_maps():
+    def code_maps():
+        gc.collect()
+        return Path("/proc/self/maps").read_text().count(" r-xp ")
+
+    def others(count):
+        filler = programs.Cached(lambda number: None)
+        for number in range(count):
+            filler(number)
+
+    def compiles():
+        before = programs.Cached.cache_info().misses
+        fa.run(model(), Gram(), 128, 4, record=1, **QUIET)
+        with fa.float64():
+            whole_batch()
+        return programs.Cached.cache_info().misses - before
+
+    compiles()
+    others(programs.MOST_PROGRAMS)
+    without = code_maps()
+    assert compiles() == 2
+    held = code_maps() - without
+    others(programs.MOST_PROGRAMS - 2)
+    assert compiles() == 0
+    others(programs.MOST_PROGRAMS)
+    assert code_maps() - without < held / 10

@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import json
 import os
@@ -11,7 +12,7 @@ import xarray as xr
 from tally import CURVES, RIVER, Tally
 
 import jaxrl_fa as fa
-from jaxrl_fa.experiments import playing, scheduling, stores, threads
+from jaxrl_fa.experiments import batches, playing, scheduling, stores, threads
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 STORED = Path(__file__).parent / "data" / "run-v1"
@@ -158,6 +159,25 @@ def test_a_changed_global_is_seen_without_a_folder_too():
     assert run(None, cell["Fixed"](), 1, BANDIT, 100).compile_seconds == 0
 
 
+class Reading(fa.learners.Learner):
+    file: str = ""
+
+    def act(self, view, memory, now):
+        return jax.numpy.asarray(np.loadtxt(self.file, int))[now.step]
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_an_edit_in_a_file_that_the_learner_reads_is_seen(tmp_path, stored):
+    def regret(action):
+        np.savetxt(tmp_path / "actions.txt", action * (np.arange(5000) == 50), "%d")
+        learner = Reading(file=str(tmp_path / "actions.txt"))
+        return run(tmp_path / "out" if stored else None, learner, 1, BANDIT, 100).regret.values.ravel()[-1]
+
+    assert regret(1) == 0.25
+    with pytest.warns(UserWarning, match="something that the code reads") if stored else contextlib.nullcontext():
+        assert regret(2) == 0.5
+
+
 class Resolving(Tally):
     def resolve(self, view, bounds):
         return self.replace(bonus=float(os.getenv("RESOLVED_BONUS")))
@@ -176,7 +196,7 @@ def test_resolved_parameters_may_differ_by_rounding_alone(tmp_path, started, mon
 def test_another_device_and_jax_are_recorded_and_another_library_runs_anew(tmp_path, started, monkeypatch):
     run(tmp_path, seeds=4)
     monkeypatch.setattr(jax, "__version__", "9.9")
-    monkeypatch.setattr(stores, "trace", lambda layout: "as another JAX lowers it")
+    monkeypatch.setattr(batches, "trace", lambda layout: "as another JAX lowers it")
     monkeypatch.setattr(playing, "_origin", lambda device: {"device": "H100", "jax_version": "9.9"})
     result = run(tmp_path, seeds=6)
     assert started == list(range(6))

@@ -10,8 +10,9 @@ import jax
 import numpy as np
 
 from jaxrl_fa.engine.records import Statistics
-from jaxrl_fa.experiments.chunks import Case, Layout, as_arrays, layout_of, measured
+from jaxrl_fa.experiments.chunks import Case, Layout, as_arrays, layout_of, measured, trace
 from jaxrl_fa.experiments.code import Parts, classes, watched
+from jaxrl_fa.learners import BUILT_IN
 from jaxrl_fa.storage.fingerprints import digest
 
 Cell = tuple[int, int]  # the positions of a learner and of an instance in the result
@@ -34,8 +35,13 @@ class Batch:
     def code(self) -> list[Any]:
         return _code(next(iter(self.cases.values())), self.layout.statistics.functions)
 
-    def laid_out(self, **changes: Any) -> "Batch":
-        return dataclasses.replace(self, layout=self.layout._replace(**changes))
+    @property
+    def has_own_learner(self) -> bool:
+        return type(next(iter(self.cases.values())).learner) not in BUILT_IN
+
+    def traced(self) -> "Batch":
+        """No program from before a change that only the trace shows, as in a file that the code reads, serves this."""
+        return dataclasses.replace(self, layout=self.layout._replace(trace=trace(self.layout)))
 
 
 class Chunk(NamedTuple):

@@ -15,6 +15,7 @@ from jaxrl_fa.engine import Prepared, simulate
 from jaxrl_fa.engine.loop import FINISHED, Loop, Run
 from jaxrl_fa.engine.records import Statistics
 from jaxrl_fa.engine.streams import run_key
+from jaxrl_fa.experiments.programs import Cached
 from jaxrl_fa.learners import Learner
 from jaxrl_fa.storage.fingerprints import digest
 
@@ -41,6 +42,7 @@ class Layout(NamedTuple):
     shapes: tuple[tuple[tuple[int, ...], np.dtype], ...]
     statistics: Measured = Measured({})
     code: str = ""  # a digest of the learner's, with the globals that it reads
+    trace: str = ""  # if it was taken, `trace` of this layout: it also shows what the code reads from elsewhere
     width: int = 1
     axes: tuple[int | None, ...] = (None, None)  # for each part of a case: 0 if each lane has its own, None if shared
 
@@ -73,8 +75,7 @@ def stacked(layout: Layout, cases: Sequence[Case]) -> Case:
     return Case(*map(part, layout.axes, *cases))
 
 
-# A CPU program holds some 700 of the 65,530 memory maps that Linux allows a process, and XLA crashes when they run out.
-@functools.lru_cache(maxsize=40)
+@Cached
 def program(layout: Layout, device: Any) -> Program:
     statistics, case_axis = layout.statistics.functions, Case(*layout.axes)  # type: ignore[arg-type]
     place = compat.placed_on(device)

@@ -1,12 +1,14 @@
 """Read the models, learners and seeds of an experiment."""
 
+import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
-from jaxrl_fa.arguments import whole_number
+from jaxrl_fa.arguments import real_number, whole_number
 from jaxrl_fa.engine.preparation import prepare_cases
 
 MAX_SEED = 2**32 - 1
@@ -15,12 +17,12 @@ MAX_SEEDS = 10_000_000
 Item = TypeVar("Item")
 
 
-def prepare_named(label: str, instance: str, *arguments: Any) -> tuple[Any, ...]:
-    """`prepare_cases`, with the learner and the instance named in its errors."""
+def prepare_named(place: str, *arguments: Any) -> tuple[Any, ...]:
+    """`prepare_cases`, with `place` at the start of its errors."""
     try:
         return prepare_cases(*arguments)
     except ValueError as error:
-        raise ValueError(f"{label} on {instance}: {error}") from None
+        raise ValueError(f"{place}: {error}") from None
 
 
 def by_name(argument: str, given: Any, check: Callable[[str, object], Item]) -> dict[str, Item]:
@@ -41,14 +43,37 @@ def by_name(argument: str, given: Any, check: Callable[[str, object], Item]) -> 
     return dict(zip(names, items, strict=True))
 
 
-def seed_numbers(seeds: Any) -> np.ndarray:
-    if not isinstance(seeds, Iterable):
-        return np.arange(whole_number("seeds", seeds, most=MAX_SEEDS), dtype=np.uint32)
-    listed = np.asarray(seeds).tolist() if hasattr(seeds, "__array__") else seeds
-    numbers = [whole_number(f"seeds[{i}]", number, 0, MAX_SEED) for i, number in enumerate(listed)]
-    if not numbers:
-        raise ValueError("seeds is empty; pass a count or at least one seed number.")
-    number, times = Counter(numbers).most_common(1)[0]
+def is_list(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
+
+
+def listed(name: str, given: Any, read: Callable[[str, Any], Item], most: int, least: int = 1) -> list[Item]:
+    """Distinct numbers, each checked by `read`, in the order given."""
+    if not is_list(given) or getattr(given, "ndim", 1) > 1:
+        raise TypeError(f"{name} must be a list of numbers, not {given!r}.")
+    items = list(itertools.islice(np.asarray(given).tolist() if hasattr(given, "__array__") else given, most + 1))
+    if len(items) < least:
+        raise ValueError(f"{name} must list at least {'one value' if least == 1 else f'{least} values'}.")
+    if len(items) > most:
+        raise ValueError(f"{name} must list fewer values; the limit is {most:,}.")
+    values = [read(f"{name}[{index}]", item) for index, item in enumerate(items)]
+    value, times = Counter(values).most_common(1)[0]
     if times > 1:
-        raise ValueError(f"seeds lists {number} more than once, which would count one run twice; list it once.")
-    return np.array(numbers, np.uint32)
+        raise ValueError(f"{name} lists {value} more than once; list each value only once.")
+    return values
+
+
+def as_written(name: str, value: Any, ends: str = "()") -> float:
+    """A number, which is finite unless `ends` is "[]". An integer stays one: code may count or index with it."""
+    number = real_number(name, value, -math.inf, math.inf, ends)
+    return int(value) if isinstance(value, int | np.integer) else number
+
+
+def seed_number(name: str, value: Any) -> int:
+    return whole_number(name, value, 0, MAX_SEED)
+
+
+def seed_numbers(seeds: Any) -> np.ndarray:
+    if is_list(seeds):
+        return np.array(listed("seeds", seeds, seed_number, MAX_SEEDS), np.uint32)
+    return np.arange(whole_number("seeds", seeds, most=MAX_SEEDS), dtype=np.uint32)

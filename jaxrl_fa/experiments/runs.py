@@ -12,7 +12,7 @@ from jaxrl_fa.diagnostics import DIAGNOSTICS
 from jaxrl_fa.engine.records import Statistics, record_grid
 from jaxrl_fa.experiments import results
 from jaxrl_fa.experiments.batches import Job, grouped
-from jaxrl_fa.experiments.inputs import MAX_SEED, by_name, prepare_named, seed_numbers
+from jaxrl_fa.experiments.inputs import by_name, prepare_named, seed_number, seed_numbers
 from jaxrl_fa.experiments.scheduling import complete
 from jaxrl_fa.experiments.stores import Store, Unstored, checked_folder
 from jaxrl_fa.experiments.sweeps import Sweep, as_sweep
@@ -72,7 +72,7 @@ def run(
     if len(labels) < labels.total():
         raise ValueError(f"Two learners would be named {labels.most_common(1)[0][0]!r}; rename one.")
     grid = record_grid(record, steps, setting)
-    numbers, seed = seed_numbers(seeds), whole_number("seed", seed, 0, MAX_SEED)
+    numbers, seed = seed_numbers(seeds), seed_number("seed", seed)
     one_of("diagnostics", diagnostics, (False, True))
     reserved = DIAGNOSTICS if diagnostics else ()
     statistics = results.check_statistics(statistics, reserved)
@@ -91,7 +91,7 @@ def run(
     # Every case is prepared first, so that a mistake shows before any time is spent.
     prepared = {
         label: [
-            prepare_named(label, name, truth, sweep.learners, grid, known, diagnostics)
+            prepare_named(f"{label} on {name}", truth, sweep.learners, grid, known, diagnostics)
             for name, truth in truths.items()
         ]
         for label, sweep in named.items()

@@ -11,11 +11,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 import numpy as np
 import xarray as xr
-from tqdm.auto import tqdm
 
 from jaxrl_fa.arguments import printable
 from jaxrl_fa.experiments.batches import Batch, Chunk, cut, split
 from jaxrl_fa.experiments.playing import Played, State
+from jaxrl_fa.experiments.progress import tqdm
 from jaxrl_fa.experiments.results import Runs, Table
 from jaxrl_fa.experiments.stores import Unstored
 from jaxrl_fa.experiments.threads import Threads
@@ -48,8 +48,9 @@ def complete(
         compile_seconds[rows] += seconds / len(rows)
 
     for group in groups:
-        group, layouts = store.recall(group, width)
         with _named(group, outline):
+            group = group.traced() if store.keeps or group.has_own_learner else group
+            layouts = store.recall(group, width)
             layout = default_layout(group, outline.sizes["seed"], width, pool.machine())
             # A few trial runs, one to a chunk, are quicker to repeat than their width is to keep for many.
             outgrown = [cell for cell, old in layouts.items() if old.width == 1 < layout.width and store.doubles(cell)]

@@ -13,9 +13,10 @@ import jax
 import numpy as np
 import xarray as xr
 
+from jaxrl_fa import compat
 from jaxrl_fa.engine.records import Statistics
 from jaxrl_fa.experiments.batches import Batch, Cell, Chunk
-from jaxrl_fa.experiments.chunks import Layout, trace
+from jaxrl_fa.experiments.chunks import Layout
 from jaxrl_fa.experiments.loading import KEYS, Places, fill, read_result, stored_work
 from jaxrl_fa.experiments.playing import State
 from jaxrl_fa.experiments.results import Runs, Table
@@ -36,9 +37,9 @@ class Unstored:
     def open(self) -> AbstractContextManager[None]:
         return contextlib.nullcontext()
 
-    def recall(self, group: Batch, width: int | None) -> tuple[Batch, dict[Cell, Layout]]:
-        """The group as it should be compiled, and the layout of each cell that has stored work."""
-        return group, {}
+    def recall(self, group: Batch, width: int | None) -> dict[Cell, Layout]:
+        """The layout of each cell of a traced group that has stored work."""
+        return {}
 
     def start_anew(self, cell: Cell) -> None:
         """Leave the cell's stored work where it is, unused."""
@@ -92,14 +93,11 @@ class Store(Unstored):
                     raise ValueError(f"{error} A run would take its place; move it, or pass another out.") from None
             yield
 
-    def recall(self, group: Batch, width: int | None) -> tuple[Batch, dict[Cell, Layout]]:
-        traced = trace(group.layout)
-        # No program from before a change that only the trace shows may fill this folder.
-        group = group.laid_out(code=digest(group.layout.code, traced))
+    def recall(self, group: Batch, width: int | None) -> dict[Cell, Layout]:
         code, statistics = group.fingerprints
         common = self._common | {f"{name} in the code" if name else "the kind of learner": code[name] for name in code}
         common |= {"statistics": digest(statistics)}
-        traces, layouts = {f"jax {jax.__version__} on {jax.default_backend()}": traced}, {}
+        traces, layouts = {f"jax {jax.__version__} on {compat.devices()[0].platform}": group.layout.trace}, {}
         labels, instances, resolved = (self._outline[name].values for name in ("learner", "instance", "parameters"))
         for cell in group.cases:
             given = self._learners[cell[0]].parameters()
@@ -109,7 +107,7 @@ class Store(Unstored):
             self._entries[cell] = entry = self._stored.find(wanted, self._useful_work) or wanted
             if entry.key:
                 layouts[cell] = group.layout._replace(width=entry.width, axes=tuple(entry.axes))  # type: ignore[arg-type]
-        return group, layouts
+        return layouts
 
     def start_anew(self, cell: Cell) -> None:
         self._entries[cell] = self._entries[cell]._replace(key="", width=None)

@@ -1,15 +1,14 @@
 """`fa.sweep`: one learner at every point of a grid."""
 
 import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from jaxrl_fa.arguments import real_number
 from jaxrl_fa.engine.preparation import check_learner
+from jaxrl_fa.experiments.inputs import as_written, listed
 from jaxrl_fa.learners import Learner
 
 MAX_POINTS = 10_000
@@ -65,19 +64,7 @@ def _values(learner: Learner, name: str, given: Any) -> list[float]:
             f"{type(learner).__name__} has no numeric parameter {name!r}; "
             f"it has {', '.join(learner.numbers()) or 'none'}."
         )
-    if isinstance(given, str) or not isinstance(given, Iterable) or getattr(given, "ndim", 1) != 1:
-        raise TypeError(f"{name} must be a list of numbers, such as [0.5, 1, 2], not {given!r}.")
-    listed = np.asarray(given).tolist() if hasattr(given, "__array__") else itertools.islice(given, MAX_POINTS + 1)
-    values = [_number(f"{name}[{i}]", value) for i, value in enumerate(listed)]
-    if not values or len(set(values)) < len(values):
-        raise ValueError(f"{name} must list at least one value, and each only once.")
-    return values
-
-
-def _number(name: str, value: Any) -> float:
-    """An integer stays one: a learner's `resolve` may count or index with it."""
-    number = real_number(name, value, -math.inf, math.inf, "[]")
-    return int(value) if isinstance(value, int | np.integer) else number
+    return listed(name, given, functools.partial(as_written, ends="[]"), MAX_POINTS)
 
 
 def _short(value: float) -> str:

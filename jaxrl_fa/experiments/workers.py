@@ -20,12 +20,14 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 import cloudpickle
+import jax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from jaxrl_fa import compat
 from jaxrl_fa.experiments import widths
 from jaxrl_fa.experiments.batches import Batch, Chunk
+from jaxrl_fa.experiments.chunks import trace
 from jaxrl_fa.experiments.code import Parts, watched
 from jaxrl_fa.experiments.playing import Played, Seat, State, play
 from jaxrl_fa.learners import Learner
@@ -44,6 +46,7 @@ class _Label(NamedTuple):
     token: str
     library: str
     fingerprints: Sequence[Parts]  # as the code was sent
+    traces: dict[str, str]
 
 
 class Workers:
@@ -86,7 +89,9 @@ class Workers:
 
     def _submit(self, task: Callable[..., Any], batch: Batch, *arguments: Any) -> Future:
         if batch not in self._parcels:
-            label, pickled = _Label(uuid.uuid4().hex, LIBRARY, list(map(fingerprint, batch.code()))), _pickled(batch)
+            traces = _traces(batch)  # first, since tracing can fill a cache that the fingerprint reads
+            label = _Label(uuid.uuid4().hex, LIBRARY, list(map(fingerprint, batch.code())), traces)
+            pickled = _pickled(batch)
             # As a task's result it reaches each Dask worker once, and is made again if its holders die.
             parcel = pickled if self._client is None else self._client.submit(bytes, pickled, pure=False)
             self._parcels[batch], _sent[label.token] = (label, parcel), batch
@@ -133,9 +138,8 @@ def _opened(label: _Label, parcel: bytes) -> Iterator[Batch]:
         return
     if label.library != LIBRARY:
         raise ValueError("A worker has another jaxrl_fa than this process; install the same one, and restart it.")
-    batch = _received[label.token] = _received.pop(label.token) if label.token in _received else pickle.loads(parcel)
-    if len(_received) > _KEPT_BATCHES:
-        del _received[next(iter(_received))]
+    met = label.token in _received
+    batch = _received.pop(label.token) if met else pickle.loads(parcel)
     with contextlib.ExitStack() as stack:
         for code, *expected in zip(batch.code(), batch.fingerprints, label.fingerprints, strict=True):
             if stack.enter_context(watched(code)) not in expected:
@@ -143,7 +147,24 @@ def _opened(label: _Label, parcel: bytes) -> Iterator[Batch]:
                     "A worker has other code for a learner or a statistic than this process; "
                     "give it the same files and version of Python, and restart it."
                 )
+        if not met and any(label.traces.get(version, own) != own for version, own in _traces(batch).items()):
+            raise ValueError(
+                "A learner or a statistic computes something else on a worker than in this process; "
+                "give the worker the same data files and environment variables, and restart it."
+            )
+        _received[label.token] = batch
+        if len(_received) > _KEPT_BATCHES:
+            del _received[next(iter(_received))]
         yield batch
+
+
+def _traces(batch: Batch) -> dict[str, str]:
+    """The trace of users' code, under this version of JAX. It is for a CPU, so machines with other devices agree."""
+    has_cpu = "cpu" in (jax.config.jax_platforms or "cpu")  # type: ignore[attr-defined]
+    if not (has_cpu and (batch.has_own_learner or batch.layout.statistics.functions)):
+        return {}
+    with jax.default_device("cpu"):
+        return {jax.__version__: trace(batch.layout)}
 
 
 def _machine() -> widths.Machine:

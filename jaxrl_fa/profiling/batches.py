@@ -1,7 +1,6 @@
 """One batch of runs, compiled from `fa.simulate`, to weigh and time."""
 
 import dataclasses
-import functools
 import time
 import uuid
 from typing import Any, NamedTuple
@@ -12,7 +11,10 @@ import numpy as np
 from jaxrl_fa import compat
 from jaxrl_fa.engine import Curves, Prepared, simulate
 from jaxrl_fa.engine.streams import run_key
+from jaxrl_fa.experiments.code import classes, watched
+from jaxrl_fa.experiments.programs import Cached
 from jaxrl_fa.profiling.stand_ins import StandIn, Updating
+from jaxrl_fa.storage.fingerprints import digest
 
 
 class Program(NamedTuple):
@@ -26,7 +28,9 @@ class Batch:
     def __init__(self, prepared: Prepared, learner: StandIn, seed: int, numbers: np.ndarray) -> None:
         self.prepared, *self.others = jax.device_put((prepared, learner, np.uint32(seed), numbers))
         leaves, structure = jax.tree.flatten((self.prepared, *self.others))
-        self.program = _program(structure, tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves))
+        shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
+        with watched(classes(jax.tree.structure(learner))) as code:
+            self.program = _program(structure, shapes, digest(code), compat.devices()[0])
 
     def play(self, steps: int) -> tuple[float, Curves]:
         """The seconds that runs of this length take, and their result."""
@@ -34,14 +38,16 @@ class Batch:
         length, grid = jax.device_put((np.asarray(steps, old.view.steps.dtype), np.array([steps], old.grid.dtype)))
         prepared = dataclasses.replace(old, view=dataclasses.replace(old.view, steps=length), grid=grid)
         # CPU time leaves out the other programs on the machine.
-        clock = time.process_time if jax.default_backend() == "cpu" else time.perf_counter
+        clock = time.perf_counter if compat.on_accelerator() else time.process_time
         started = clock()
         curves = jax.block_until_ready(self.program.compiled(prepared, *self.others))
         return clock() - started, curves
 
 
-@functools.lru_cache(maxsize=24)  # few, for the reason at `experiments.chunks.program`
-def _program(structure: Any, shapes: tuple[jax.ShapeDtypeStruct, ...]) -> Program:
+@Cached
+def _program(structure: Any, shapes: tuple[jax.ShapeDtypeStruct, ...], code: str, device: Any) -> Program:
+    """`code` and `device` only tell programs apart."""
+
     def batch(prepared: Prepared, learner: StandIn, seed: jax.Array, numbers: jax.Array) -> Curves:
         def one(number: jax.Array, own: dict[str, Any]) -> Curves:
             return simulate(prepared, learner.replace(**own), run_key(seed, number))

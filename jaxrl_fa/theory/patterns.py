@@ -9,7 +9,7 @@ import xarray as xr
 
 from jaxrl_fa.arguments import real_number, whole_number
 from jaxrl_fa.engine.records import record_grid
-from jaxrl_fa.experiments.inputs import MAX_SEED, by_name, seed_numbers
+from jaxrl_fa.experiments.inputs import by_name, is_list, seed_number, seed_numbers
 from jaxrl_fa.experiments.results import failures
 from jaxrl_fa.experiments.runs import run
 from jaxrl_fa.experiments.sweeps import Sweep, as_sweep
@@ -19,7 +19,7 @@ from jaxrl_fa.models import MDP
 from jaxrl_fa.theory.blinding import blinded
 from jaxrl_fa.theory.endings import Endings, endings
 from jaxrl_fa.theory.intervals import mean_error, worst_row
-from jaxrl_fa.theory.series import check_size, is_list, joined, listed
+from jaxrl_fa.theory.series import check_size, joined, points_of
 from jaxrl_fa.theory.theorems import HardFamily
 
 MAX_PATTERNS = 4096
@@ -56,13 +56,11 @@ def lower_bound(
     """
     named, hard = by_name("learners", learners, as_sweep), HardFamily(family, sizes, gap)
     lengths = [
-        int(record_grid(1, one, hard.setting)[-1]) for one in (listed("steps", steps) if is_list(steps) else [steps])
+        int(record_grid(1, one, hard.setting)[-1]) for one in (points_of("steps", steps) if is_list(steps) else [steps])
     ]
     level, numbers = real_number("confidence", confidence, 0, 1, "()"), seed_numbers(seeds)
     whole_number("The number of seeds", len(numbers), 2)
-    chosen = _sample(
-        hard.count, whole_number("patterns", patterns, 2, MAX_PATTERNS), whole_number("seed", seed, 0, MAX_SEED)
-    )
+    chosen = _sample(hard.count, whole_number("patterns", patterns, 2, MAX_PATTERNS), seed_number("seed", seed))
     check_size(
         "The result",
         "lower seeds",

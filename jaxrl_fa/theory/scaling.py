@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from tqdm.auto import tqdm
 
 from jaxrl_fa.arguments import one_of, whole_number
 from jaxrl_fa.engine import prepare
 from jaxrl_fa.engine.records import record_grid
-from jaxrl_fa.experiments.inputs import MAX_SEED, by_name, seed_numbers
+from jaxrl_fa.experiments.inputs import by_name, is_list, listed, seed_number, seed_numbers
+from jaxrl_fa.experiments.progress import tqdm
 from jaxrl_fa.experiments.runs import run
 from jaxrl_fa.experiments.sweeps import Sweep, as_sweep
 from jaxrl_fa.learners.bounds import Truth
@@ -23,7 +23,7 @@ from jaxrl_fa.models import MDP, Setting
 from jaxrl_fa.models.base import check_model
 from jaxrl_fa.models.settings import check_setting
 from jaxrl_fa.profiling.split import profile_batch
-from jaxrl_fa.theory.series import MAX_POINTS, check_size, is_list, joined, listed, rehearse
+from jaxrl_fa.theory.series import MAX_POINTS, check_size, joined, points_of, rehearse
 
 
 class _Point(NamedTuple):
@@ -146,7 +146,7 @@ def _dim(mdp: MDP) -> float:
 def _swept(given: Mapping[str, Any], seeds: Any) -> tuple[str, list[Any]]:
     lists = [name for name, value in given.items() if is_list(value)]
     if not lists and is_list(seeds):
-        counts = listed("seeds", seeds, least=2)
+        counts = points_of("seeds", seeds, least=2)
         return "seeds", [whole_number("With no other list to sweep, each of seeds", count) for count in counts]
     if not lists:
         raise ValueError("scaling needs one list of values, as in steps=[1_000, 10_000] or dim=[4, 8, 16].")
@@ -155,7 +155,7 @@ def _swept(given: Mapping[str, Any], seeds: Any) -> tuple[str, list[Any]]:
             f"{' and '.join(lists)} are lists, but scaling sweeps one argument; "
             "fix the others, with functools.partial if the family takes a list."
         )
-    return lists[0], listed(lists[0], given[lists[0]], least=2)
+    return lists[0], points_of(lists[0], given[lists[0]], least=2)
 
 
 def _draws(family: Any, instances: Any, arguments: Mapping[str, Any]) -> dict[str, dict[str, int]]:
@@ -167,12 +167,10 @@ def _draws(family: Any, instances: Any, arguments: Mapping[str, Any]) -> dict[st
             raise TypeError(f"One model takes no {extra}; pass a family, such as fa.instances.random_mnl.")
     if instances is None:
         return {"default": {}}
-    given = (
-        listed("instances", instances)
-        if is_list(instances)
-        else range(whole_number("instances", instances, most=MAX_POINTS))
-    )
-    numbers = [whole_number("Each of instances", number, 0, MAX_SEED) for number in given]
+    if is_list(instances):
+        numbers: Iterable[int] = listed("instances", instances, seed_number, MAX_POINTS)
+    else:
+        numbers = range(whole_number("instances", instances, most=MAX_POINTS))
     return {f"seed {number}": {"seed": number} for number in numbers}
 
 

@@ -1,16 +1,13 @@
 """What a series of `fa.run` calls needs: its points, a check before the first compile, and one result for them all."""
 
-import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from jaxrl_fa.arguments import real_number
-from jaxrl_fa.engine.preparation import prepare_cases
 from jaxrl_fa.engine.records import record_grid
+from jaxrl_fa.experiments.inputs import as_written, listed, prepare_named
 from jaxrl_fa.experiments.sweeps import Sweep
 from jaxrl_fa.learners import Learner, View
 from jaxrl_fa.learners.bounds import Truth
@@ -21,20 +18,8 @@ MAX_POINTS = 1000
 _OF_THE_LEARNER = ("algorithm", "constants", "departures")
 
 
-def is_list(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
-
-
-def listed(name: str, given: Any, least: int = 1) -> list[Any]:
-    """Distinct numbers, in the order given. Integers stay integers."""
-    values = list(
-        itertools.islice(np.asarray(given).tolist() if hasattr(given, "__array__") else given, MAX_POINTS + 1)
-    )
-    for index, value in enumerate(values):
-        real_number(f"{name}[{index}]", value, -math.inf, math.inf, "()")
-    if not least <= len(values) <= MAX_POINTS or len(set(values)) < len(values):
-        raise ValueError(f"{name} must list from {least} to {MAX_POINTS:,} values, and each only once.")
-    return values
+def points_of(name: str, given: Any, least: int = 1) -> list[float]:
+    return listed(name, given, as_written, MAX_POINTS, least)
 
 
 def check_size(what: str, remedy: str, *shape: int) -> None:
@@ -46,10 +31,7 @@ def check_size(what: str, remedy: str, *shape: int) -> None:
 
 def rehearse(place: str, sweep: Sweep, truth: Truth, steps: int, known: Knowledge) -> tuple[View, list[Learner]]:
     """What `fa.run` would tell these learners, or the error that it would raise. Nothing is compiled."""
-    try:
-        prepared, resolved, _ = prepare_cases(truth, sweep.learners, record_grid(1, steps, truth.setting), known)
-    except ValueError as error:
-        raise ValueError(f"{place}: {error}") from None
+    prepared, resolved, _ = prepare_named(place, truth, sweep.learners, record_grid(1, steps, truth.setting), known)
     return prepared.view, resolved
 
 

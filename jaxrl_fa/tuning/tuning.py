@@ -5,16 +5,15 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 import xarray as xr
-from tqdm.auto import tqdm
 
 from jaxrl_fa import compat
 from jaxrl_fa.arguments import one_of, whole_number
 from jaxrl_fa.engine.records import record_grid
 from jaxrl_fa.experiments.chunks import Case, as_arrays, layout_of
 from jaxrl_fa.experiments.inputs import MAX_SEEDS, by_name, prepare_named, seed_numbers
+from jaxrl_fa.experiments.progress import tqdm
 from jaxrl_fa.experiments.results import failures
 from jaxrl_fa.experiments.runs import run
 from jaxrl_fa.experiments.sweeps import Sweep, as_sweep, sweep
@@ -86,7 +85,7 @@ def tune(
     known = Knowledge(options.get("known_rewards", True), options.get("known_successors", False))
     widest = min(_default_width(name, Truth(mdp, setting), grids, recorded, known) for name, mdp in models.items())
     groups = [{name: mdp} for name, mdp in models.items()] if per_instance else [models]
-    on_this_cpu = options.get("executor") is None and jax.default_backend() == "cpu"
+    on_this_cpu = options.get("executor") is None and not compat.on_accelerator()
     if options.get("width") is None and searched and on_this_cpu:
         # A chunk is padded to its width, so a round should fill a few.
         runs = min(round_size(len(grid.learners), budget) for grid in searched.values())
@@ -126,7 +125,8 @@ def _default_width(instance: str, truth: Truth, grids: Mapping[str, Sweep], step
     """The least of any learner. It prepares every candidate, so that a mistake shows before any time is spent."""
     widths = []
     for name, grid in grids.items():
-        prepared, resolved, _ = prepare_named(name, instance, truth, [grid.base, *grid.learners], steps, known)
+        learners = [grid.base, *grid.learners]
+        prepared, resolved, _ = prepare_named(f"{name} on {instance}", truth, learners, steps, known)
         layout = layout_of(as_arrays(Case(prepared, resolved[-1])))
         widths.append(default_width(layout, MAX_SEEDS, machine(compat.devices()[0])))
     return min(widths)
