@@ -178,6 +178,17 @@ def test_an_edit_in_a_file_that_the_learner_reads_is_seen(tmp_path, stored):
         assert regret(2) == 0.5
 
 
+@pytest.mark.parametrize("wrap", [lambda function: function, jax.jit], ids=["plain", "under jit"])
+def test_an_edit_in_a_large_table_of_a_statistic_is_seen(wrap):
+    def looked_up(value):
+        table = np.where(np.arange(5000) == 100, value, 0.0)
+        look_up = wrap(lambda step: jax.numpy.asarray(table)[step])
+        result = run(None, Tally(), 1, BANDIT, 100, statistics={"entry": lambda probe: look_up(probe.step)})
+        return result.entry.values.ravel()[-1]
+
+    assert [looked_up(1), looked_up(2)] == [1, 2]
+
+
 class Resolving(Tally):
     def resolve(self, view, bounds):
         return self.replace(bonus=float(os.getenv("RESOLVED_BONUS")))
@@ -250,6 +261,16 @@ def test_a_full_disk_loses_nothing_and_load_says_that_the_result_is_partial(tmp_
     started.clear()
     assert_same(run(tmp_path), expected)
     assert len(started) == 6
+
+
+def test_a_checkpoint_of_another_form_starts_its_runs_again(tmp_path, monkeypatch):
+    expected, save = run(seeds=3), stores.Store.save_checkpoint
+    with monkeypatch.context() as patch, pytest.raises(OSError):
+        patch.setattr(scheduling, "CHECKPOINT_SECONDS", 0.0)
+        patch.setattr(stores.Store, "save_checkpoint", lambda self, chunk, state, _: save(self, chunk, state[1:], 0))
+        fill_disk(patch, lambda: list(tmp_path.glob("work/checkpoints/*")))
+        run(tmp_path, seeds=3)
+    assert_same(run(tmp_path, seeds=3), expected)
 
 
 @pytest.mark.parametrize(("truncated", "anew"), [(False, [3, 4]), (True, [0, 1, 2, 3, 4])])

@@ -15,9 +15,10 @@ from jaxrl_fa.engine import Prepared, simulate
 from jaxrl_fa.engine.loop import FINISHED, Loop, Run
 from jaxrl_fa.engine.records import Statistics
 from jaxrl_fa.engine.streams import run_key
+from jaxrl_fa.experiments.code import constants
 from jaxrl_fa.experiments.programs import Cached
 from jaxrl_fa.learners import Learner
-from jaxrl_fa.storage.fingerprints import digest
+from jaxrl_fa.storage.fingerprints import digest, fingerprint
 
 
 class Case(NamedTuple):
@@ -125,4 +126,6 @@ def trace(layout: Layout) -> str:
 
 
 def _traced(function: Any, *arguments: Any) -> str:
-    return digest(jax.jit(function).lower(*arguments).as_text())
+    traced = jax.jit(function).trace(*arguments)
+    # In JAX 0.12 the text leaves out any constant of more than a kilobyte.
+    return digest(traced.lower().as_text(), fingerprint(list(constants(traced.jaxpr))))

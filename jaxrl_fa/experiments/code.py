@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxrl_fa.storage.fingerprints import digest, fingerprint
 
@@ -36,3 +37,14 @@ def watched(code: Any) -> Iterator[Parts]:
 def classes(structure: Any) -> list[Any]:
     """The classes and the static data of a pytree's nodes."""
     return [structure.node_data(), *map(classes, structure.children())]
+
+
+def constants(jaxpr: Any) -> Iterator[Any]:
+    """The arrays that traced code closes over, also inside its loops and calls."""
+    for value in getattr(jaxpr, "consts", ()):
+        yield value if isinstance(value, jax.Array) else np.asarray(value)
+    for equation in jaxpr.eqns:
+        for parameter in equation.params.values():
+            for inner in parameter if isinstance(parameter, tuple | list) else [parameter]:
+                if hasattr(inner, "eqns"):
+                    yield from constants(inner)

@@ -62,8 +62,9 @@ def play(
         if layout.axes[0] is None:
             case = case._replace(prepared=seat.share(case.prepared))
         case = jax.device_put(case, seat.device)
-        runs = compiled.begin(case, np.uint32(job.seed), chunk.numbers[padded], np.arange(layout.width) < real)
-        runs = runs if state is None else _restored(runs, state, seat.device)
+        runs = None if state is None else _restored(compiled.begin.out_info, state, seat.device)
+        if runs is None:
+            runs = compiled.begin(case, np.uint32(job.seed), chunk.numbers[padded], np.arange(layout.width) < real)
         blocks = 16.0
         while True:
             started = time.perf_counter()
@@ -80,16 +81,19 @@ def play(
         return Played(None, variables(jax.tree.map(lambda leaf: np.asarray(leaf)[:real], curves(kept))), *facts)
 
 
-def _restored(fresh: Run, state: State, device: Any) -> Run:
-    """The runs as they were saved, or the fresh ones if they were saved in another form."""
-    leaves, structure = jax.tree.flatten(fresh)
-    if [(x.shape, x.dtype) for x in map(_plain, leaves)] != [(x.shape, x.dtype) for x in state]:
-        return fresh
+def _restored(shapes: Run, state: State, device: Any) -> Run | None:
+    """The runs as they were saved, or None if that was in another form."""
+    leaves, structure = jax.tree.flatten(shapes)
+    plain = [jax.eval_shape(_plain, x) if _is_key(x) else x for x in leaves]
+    if [(x.shape, x.dtype) for x in plain] != [(x.shape, x.dtype) for x in state]:
+        return None
 
     def restore(like: jax.Array, saved: np.ndarray) -> jax.Array:
         # The loop writes in place, and `saved` may be on its way to the disk.
         copy = jax.device_put(saved.copy(), device)
-        return jax.random.wrap_key_data(copy, impl=jax.random.key_impl(like)) if _is_key(like) else copy
+        if not _is_key(like):
+            return copy
+        return jax.random.wrap_key_data(copy, impl=jax.random.key_impl(jnp.zeros((), like.dtype)))
 
     return jax.tree.unflatten(structure, map(restore, leaves, state))
 
