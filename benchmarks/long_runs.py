@@ -1,5 +1,6 @@
 """What `out=` costs and survives, and how time and memory grow with the seeds. Name the parts to run, or get all."""
 
+import contextlib
 import itertools
 import os
 import random
@@ -16,7 +17,8 @@ import numpy as np
 import xarray as xr
 
 import jaxrl_fa as fa
-from jaxrl_fa.experiments import scheduling
+from jaxrl_fa.experiments import playing, scheduling
+from jaxrl_fa.experiments.chunks import program
 from jaxrl_fa.experiments.stores import Store
 
 CURVES = ["regret", "gap_regret", "plans", "status"]
@@ -35,15 +37,12 @@ def checkpoints(folder):
         "UCMNLK, d = 8": (fa.instances.random_mnl(40, 4, dim=8), fa.learners.UCMNLK(), 1_000_000, 64),
         "UCRL2, S = 300": (fa.instances.garnet(300, 4), fa.learners.UCRL2(), 60_000, 16),
     }
-    names, sizes, save = itertools.count(), [], Store.save_checkpoint
-
-    def weighed(store, chunk, state, seconds):
-        sizes.append(sum(leaf.nbytes for leaf in state))
-        save(store, chunk, state, seconds)
+    names = itertools.count()
 
     def seconds(stored, mdp, learner, steps, runs):
         out, started = folder / str(next(names)) if stored else None, time.perf_counter()
-        fa.run(mdp, learner, steps, runs, record=10, width=runs, out=out, progress=False)
+        # One record leaves the program the same at any length.
+        fa.run(mdp, learner, steps, runs, record=1, width=runs, out=out, progress=False)
         return time.perf_counter() - started
 
     def pairs(*call):
@@ -53,17 +52,31 @@ def checkpoints(folder):
         return np.array([[pair[0], pair[1]] for pair in timings])
 
     for name, (mdp, learner, steps, runs) in cases.items():
-        short = pairs(mdp, learner, 1000, runs)[1:]  # the first pair compiles
-        with mock.patch.object(Store, "save_checkpoint", weighed):
+        short, misses = pairs(mdp, learner, 1000, runs)[1:], program.cache_info().misses  # the first pair compiles
+        with clocked(Store, "save_checkpoint") as saves, clocked(playing, "_restored") as resumptions:
             plain, stored = pairs(mdp, learner, steps, runs).T
+        assert program.cache_info().misses == misses
         more = stored / plain - 1
         print(
             f"{name}: {np.median(plain):.1f} s without out, {np.median(more):+.1%} with it "
-            f"({more.min():+.1%} to {more.max():+.1%}); {len(sizes) / PAIRS:.1f} checkpoints of "
-            f"{max(sizes) / 1e6:.2g} MB a call; {np.median(np.diff(short)):.2f} s more on a call with none",
+            f"({more.min():+.1%} to {more.max():+.1%}). {len(saves) / PAIRS:.1f} checkpoints a call take "
+            f"{sum(saves + resumptions) / plain.sum():.2%}, and a call with none {np.median(np.diff(short)):.2f} s",
             flush=True,
         )
-        sizes.clear()
+
+
+@contextlib.contextmanager
+def clocked(owner, name):
+    """The CPU seconds of each call of a function."""
+    function, times = getattr(owner, name), []
+
+    def timed(*arguments):
+        started, result = time.thread_time(), function(*arguments)
+        times.append(time.thread_time() - started)
+        return result
+
+    with mock.patch.object(owner, name, timed):
+        yield times
 
 
 def seeds(folder):

@@ -29,6 +29,10 @@ def real_number(name: str, value: Any, low: float = 0.0, high: float = math.inf,
     return number
 
 
+def confidence_level(confidence: Any) -> float:
+    return real_number("confidence", confidence, 0, 1, "()")
+
+
 def one_of(name: str, value: Any, choices: Collection[Any]) -> None:
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

@@ -53,11 +53,14 @@ def tune(
     experiment: Experiment,
     budget: Annotated[int, typer.Option(help="Runs of each learner's search, on each instance.")] = 2048,
     per_instance: Annotated[bool, typer.Option(help="Choose for each instance, not by the mean over them.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Store the runs in FOLDER/tuning. The same command resumes.")
+    ] = None,
 ) -> None:
     """Tune each learner over its lists, or else its bonus, and print the winners' regret on fresh seeds."""
     from jaxrl_fa.cli import runs
 
-    runs.tune(experiment, budget, per_instance)
+    runs.tune(experiment, budget, per_instance, out)
 
 
 @app.command()

@@ -38,8 +38,7 @@ def setting(gamma: float | None, horizon: int | None) -> Setting:
 def run(experiment: Experiment, out: Path | None, loglog: bool, diagnostics: bool, final_state: bool) -> None:
     if final_state and out is None:
         raise ValueError("--final-state adds to the stored result, and none is stored; add --out FOLDER.")
-    if out and out.resolve() in [path.resolve().parent for path in (experiment.figure, experiment.table) if path]:
-        out.mkdir(parents=True, exist_ok=True)
+    _make_room(experiment, out)
     given = arguments(experiment)
     check_panels(experiment.figure, len(given["mdps"]), "store the runs with --out, and plot some at a time")
     with _running(experiment, given["learners"]) as executor:
@@ -50,14 +49,17 @@ def run(experiment: Experiment, out: Path | None, loglog: bool, diagnostics: boo
             print(f"\n{fa.theory_checks(sound).rename(index=printable).to_string(na_rep='')}")
 
 
-def tune(experiment: Experiment, budget: int, per_instance: bool) -> None:
+def tune(experiment: Experiment, budget: int, per_instance: bool, out: Path | None) -> None:
+    _make_room(experiment, out)
     given = arguments(experiment)
     # Each search has a panel for the parameter with the most values, of each grid.
     grids = [getattr(learner, "swept", ["bonus"]) for learner in given["learners"].values()]
     axes = min(len(grids), len({name for swept in grids for name in swept}))
     check_panels(experiment.figure, axes * (len(given["mdps"]) if per_instance else 1), "tune fewer at a time")
     with _running(experiment, given["learners"]) as executor:
-        tuning = fa.tune(**given, budget=budget, per_instance=per_instance, executor=executor)
+        # One file can serve both commands, and the result of `run` must stay the folder's latest.
+        folder = out and out / "tuning"
+        tuning = fa.tune(**given, budget=budget, per_instance=per_instance, out=folder, executor=executor)
     print(f"{tuning.verdict()}\n\nOn {tuning.result.sizes['seed']:,} fresh seeds:")
     with without_failures(tuning.result) as sound:
         report(fa.summary(sound), experiment.table, experiment.figure, lambda: fa.plot.tuning(tuning))
@@ -81,6 +83,12 @@ def arguments(given: Experiment) -> dict[str, Any]:
     learners = read_learners([given.described.learners.get(text, text) for text in texts])
     passed_on = {name: getattr(given, name) for name in _PASSED_ON}
     return {"mdps": mdps, "learners": learners, "setting": criterion, "on_failure": "keep"} | passed_on
+
+
+def _make_room(experiment: Experiment, out: Path | None) -> None:
+    """The figure and the table may lie in `out`, and their folder is checked before any run makes it."""
+    if out and out.resolve() in [path.resolve().parent for path in (experiment.figure, experiment.table) if path]:
+        out.mkdir(parents=True, exist_ok=True)
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from jaxrl_fa.arguments import one_of, real_number
+from jaxrl_fa.arguments import confidence_level, one_of
 from jaxrl_fa.diagnostics import TERMS
 from jaxrl_fa.plot import legends
 from jaxrl_fa.plot.style import figure_of, line_style, literal, panels
@@ -55,7 +55,7 @@ def diagnostics(
     result = diagnosed(result)
     if which is not None:
         one_of("which", which, _CURVES)
-    real_number("confidence", confidence, 0, 1, "()")
+    confidence_level(confidence)
     drawings = [
         (name, instance, draw)
         for instance in range(result.sizes["instance"])

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from jaxrl_fa.plot import legends
 from jaxrl_fa.plot.style import figure_of, literal, panels
 from jaxrl_fa.stats import band, complete
+from jaxrl_fa.stats.tables import MEASURES
 from jaxrl_fa.theory.rates import proved_exponents
 
 _SYMBOLS = {"steps": "T", "dim": "d", "span": r"\mathrm{sp}"}
@@ -24,7 +25,7 @@ def slopes(
 ) -> Figure:
     """Add the slope in T of each learner's upper bound to the panels of `fa.plot.regret(result, loglog=True)`."""
     result = complete(result)
-    if measure not in ("gap_regret", "regret"):
+    if measure not in MEASURES:
         raise ValueError(f'The upper bounds are on regret, not on {measure!r}; use "gap_regret" or "regret".')
     axes, means = panels(1 if pooled else result.sizes["instance"], ax), band(result, measure, pooled=pooled).mean
     if any(panel.get_xscale() != "log" or panel.get_yscale() != "log" for panel in axes):

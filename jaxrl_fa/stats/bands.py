@@ -7,7 +7,7 @@ import numpy as np
 import scipy.special
 import xarray as xr
 
-from jaxrl_fa.arguments import one_of, real_number
+from jaxrl_fa.arguments import confidence_level, one_of, real_number
 from jaxrl_fa.stats.samples import curves, samples
 
 # The slack in Bonferroni's bound pays for a tail that a small sample understates, so a coarse grid keeps the default's.
@@ -45,7 +45,7 @@ def band(
     if not simultaneous:
         return student(values, unit, confidence)
     # A sup-t bootstrap is narrower, but misses far too often on skewed regret: docs/statistics.md has the figures.
-    miss = (1 - real_number("confidence", confidence, 0, 1, "()")) / max(values.sizes["step"], _FEWEST_STEPS)
+    miss = (1 - confidence_level(confidence)) / max(values.sizes["step"], _FEWEST_STEPS)
     mean, error, margin, *_ = student(values, unit, 1 - miss)
     stretch = _stretch(values - mean, unit, scipy.special.stdtrit(values.sizes[unit] - 1, 1 - miss / 2))
     below, above = margin / stretch.clip(max=1), margin * stretch.clip(min=1)
@@ -77,7 +77,7 @@ def around_median(pair: Any) -> tuple[float, float, float]:
 
 
 def student(values: xr.DataArray, unit: str, confidence: float) -> Band:
-    level, count = real_number("confidence", confidence, 0, 1, "()"), values.sizes[unit]
+    level, count = confidence_level(confidence), values.sizes[unit]
     mean = values.mean(unit, skipna=False)
     error = values.std(unit, ddof=1, skipna=False) / np.sqrt(count) if count > 1 else mean * np.nan
     margin = error * scipy.special.stdtrit(count - 1, (1 + level) / 2)

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxrl_fa.arguments import one_of, real_number
+from jaxrl_fa.arguments import confidence_level, one_of
 from jaxrl_fa.experiments.results import failures
 from jaxrl_fa.stats.samples import restored
+from jaxrl_fa.stats.tables import MEASURES
 from jaxrl_fa.theory.intervals import mean_error
 from jaxrl_fa.theory.rates import proved_exponents
 
@@ -48,7 +49,7 @@ def exponent(
         against: x. By default the swept argument; or "steps", "dim", "span", "states" or "actions", as measured.
         measure: "gap_regret" or "regret".
     """
-    series, level = checked_series(result, against, measure), real_number("confidence", confidence, 0, 1, "()")
+    series, level = checked_series(result, against, measure), confidence_level(confidence)
     fits = [_fit(series.sizes, regrets, level, series.unseen) for regrets in series.regrets]
     table = pd.DataFrame(fits, series.result.get_index("learner"))
     return table.assign(proved=_proved(series), unit=series.unit)
@@ -62,7 +63,7 @@ def checked_series(result: xr.Dataset, against: str | None, measure: str) -> Ser
     result = of_scaling(result)
     if result.attrs.get("swept") == "seeds":
         raise ValueError("Regret has no exponent in the number of seeds; fa.profile gives those of the costs.")
-    one_of("measure", measure, ("gap_regret", "regret"))
+    one_of("measure", measure, MEASURES)
     if message := failures(result):
         raise ValueError(f"{message} A fit to the rest would mislead; select the runs that you want.")
     swept = result.attrs.get("swept", "point")

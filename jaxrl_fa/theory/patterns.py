@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jaxrl_fa.arguments import real_number, whole_number
+from jaxrl_fa.arguments import confidence_level, whole_number
 from jaxrl_fa.engine.records import record_grid
 from jaxrl_fa.experiments.inputs import by_name, is_list, seed_number, seed_numbers
 from jaxrl_fa.experiments.results import failures
@@ -58,7 +58,7 @@ def lower_bound(
     lengths = [
         int(record_grid(1, one, hard.setting)[-1]) for one in (points_of("steps", steps) if is_list(steps) else [steps])
     ]
-    level, numbers = real_number("confidence", confidence, 0, 1, "()"), seed_numbers(seeds)
+    level, numbers = confidence_level(confidence), seed_numbers(seeds)
     whole_number("The number of seeds", len(numbers), 2)
     chosen = _sample(hard.count, whole_number("patterns", patterns, 2, MAX_PATTERNS), seed_number("seed", seed))
     check_size(

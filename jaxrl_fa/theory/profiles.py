@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxrl_fa.arguments import one_of, real_number
+from jaxrl_fa.arguments import confidence_level, one_of
+from jaxrl_fa.stats.tables import MEASURES
 from jaxrl_fa.theory.exponents import DIMENSIONS, abscissa, exponent, of_scaling
 from jaxrl_fa.theory.intervals import mean_error
 
@@ -50,8 +51,8 @@ def profile(
 
 
 def profiles(result: xr.Dataset, against: str | None, measure: str, confidence: float) -> list[Profile]:
-    result, level = of_scaling(result), real_number("confidence", confidence, 0, 1, "()")
-    one_of("measure", measure, ("gap_regret", "regret"))
+    result, level = of_scaling(result), confidence_level(confidence)
+    one_of("measure", measure, MEASURES)
     name, sizes = abscissa(result, against)
     x = pd.Index(sizes.mean(axis=1), name=result.attrs.get("swept", "point") if name == "point" else name)
     found = []

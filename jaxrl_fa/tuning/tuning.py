@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from jaxrl_fa import compat
-from jaxrl_fa.arguments import one_of, whole_number
+from jaxrl_fa.arguments import one_of, printable, whole_number
 from jaxrl_fa.engine.records import record_grid
 from jaxrl_fa.experiments.chunks import Case, as_arrays, layout_of
 from jaxrl_fa.experiments.inputs import MAX_SEEDS, by_name, prepare_named, seed_numbers
@@ -144,7 +144,7 @@ def _search(mdps: Mapping[str, MDP], name: str, grid: Sweep, budget: int, option
         regrets = result.gap_regret.isel(step=-1).mean("instance", skipna=False).values
         return regrets, {field[row]: str(failures(result.isel(learner=[row]))) for row in failed}
 
-    bar.set_description(f"Tuning {name}")
+    bar.set_description(f"Tuning {printable(name)}")
     instance = next(iter(mdps)) if len(mdps) == 1 else f"the mean of {len(mdps):,} instances"
     return Search(name, instance, grid, race(len(grid.learners), budget, play))
 
