@@ -334,3 +334,14 @@ def test_a_sweep_stays_legible():
     assert panel.bbox.width > 2.5 * figure.dpi
     with pytest.raises(ValueError, match="limit of 64"):
         fa.plot.regret(synthetic(np.ones((65, 1, 2, 4))))
+
+
+@pytest.mark.parametrize(("heights", "below"), [([0.01, 1], False), (np.linspace(0.1, 1, 7), True)])
+def test_a_legend_stays_inside_only_where_no_curve_crosses_it(heights, below):
+    levels = np.reshape(heights, (-1, 1, 1, 1)) * np.ones((1, 2, 4))
+    figure = fa.plot.regret(synthetic(levels, names=[f"learner {height:.2f}" for height in heights]))
+    figure.draw_without_rendering()
+    (panel,) = figure.axes
+    box = panel.get_legend().get_window_extent()
+    assert (box.y1 < panel.xaxis.label.get_window_extent().y0, box.y0 >= 0) == (below, True)
+    assert len(panel.get_legend().get_texts()) == len(heights)

@@ -30,7 +30,6 @@ _CURVES = {
 _SHARES = ("set_held", "optimistic")
 _TERM_LABELS = ("(a) discount", "(b) telescoping", "(c) martingale", "(d) bonus")
 _THIN: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 0.9}
-_BELOW: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2), "ncols": 2}  # curves fill a panel
 _DWARFED = 100  # a term this many times the regret calls for a logarithmic axis
 
 Legend = list[tuple[Any, str]]
@@ -71,7 +70,7 @@ def diagnostics(
         entries = [(line, literal(label)) for line, label in draw(panel)]
         panel.set(xlabel="step", ylabel=f"{_CURVES[name][1]}\n({spread})", xlim=(0, result.step.values[-1]))
         panel.ticklabel_format(axis="x", scilimits=(0, 4), useMathText=True)
-        legends.write(panel, entries, "x-small", **_BELOW)
+        legends.write(panel, entries, "x-small", ncols=2, **legends.BELOW)
     figure = figure_of(axes, result)
     if ax is None:
         figure.set_figheight(1.2 * figure.get_figheight())

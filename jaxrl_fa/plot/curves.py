@@ -47,7 +47,7 @@ def regret(
     axes = _draw(stats.complete(result), measure, band, pooled, loglog, confidence, quantiles, ax)
     if bounds:
         slopes(result, axes, measure, pooled=pooled)
-    return figure_of(axes, result)
+    return _finished(axes, result, ax is None)
 
 
 def differences(
@@ -64,7 +64,14 @@ def differences(
     """Each learner's curve less that of `baseline`, paired by seed. The other arguments are those of `regret`."""
     paired = stats.paired(result, baseline)
     axes = _draw(paired, measure, band, pooled, False, confidence, quantiles, ax, stats.complete(result))
-    return figure_of(axes, result)
+    return _finished(axes, result, ax is None)
+
+
+def _finished(axes: Sequence[Axes], result: xr.Dataset, own_figure: bool) -> Figure:
+    figure = figure_of(axes, result)
+    if own_figure:
+        legends.clear_of_curves(axes)
+    return figure
 
 
 def _draw(

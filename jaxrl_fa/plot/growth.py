@@ -106,7 +106,7 @@ def log_axes(panel: Axes, sizes: np.ndarray) -> None:
 
 def _finish(panel: Axes, sizes: np.ndarray, entries: Sequence[tuple[Any, str]], own_figure: bool) -> Figure:
     log_axes(panel, sizes)
-    legends.write(panel, entries, loc="upper center", bbox_to_anchor=(0.5, -0.2))  # below, where it hides no data
+    legends.write(panel, entries, **legends.BELOW)
     figure = figure_of([panel])
     if own_figure:
         lines = sum(1 + label.count("\n") for _, label in entries)

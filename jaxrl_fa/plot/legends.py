@@ -1,4 +1,4 @@
-"""Telling many learners apart."""
+"""Telling learners apart: their styles, and where the legend goes."""
 
 import math
 from collections.abc import Sequence
@@ -9,12 +9,15 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
 
 from jaxrl_fa.plot.style import line_style
 
 INSIDE_UP_TO = 7  # learners, which is also how many colours `line_style` has
 MAX_LEARNERS = 64
-_ROWS = 17
+_ROWS, _LETTERS_ACROSS = 17, 18
+BELOW: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2)}  # a panel, where it hides no data
 
 
 def styles(result: xr.Dataset) -> dict[str, dict[str, Any]]:
@@ -50,6 +53,33 @@ def beside(panel: Axes, lines: Sequence[tuple[Any, str]], own_figure: bool) -> N
     figure: Any = panel.figure
     legend = write(figure, lines, loc="outside right upper", **options)
     figure.set_figwidth(figure.get_figwidth() + legend.get_window_extent().width / figure.dpi)
+
+
+def clear_of_curves(axes: Sequence[Axes]) -> None:
+    """If a curve runs through any panel's legend, move each below its panel. The figure grows to hold them."""
+    placed = {panel: legend for panel in axes if (legend := panel.get_legend())}
+    if not placed:
+        return
+    figure: Any = axes[0].figure
+    figure.draw_without_rendering()  # a legend finds its place only then
+    boxes = {panel: legend.get_window_extent() for panel, legend in placed.items()}
+    if not any(_crosses(line, box) for panel, box in boxes.items() for line in panel.lines):
+        return
+    tallest = 0.0
+    for panel, legend in placed.items():
+        lines = entries_of(legend)
+        columns = 2 if max(len(label) for _, label in lines) <= _LETTERS_ACROSS else 1
+        tallest = max(tallest, write(panel, lines, ncols=columns, **BELOW).get_window_extent().height)
+    rows = axes[0].get_gridspec().nrows  # type: ignore[union-attr]
+    figure.set_figheight(figure.get_figheight() + rows * tallest / figure.dpi)
+
+
+def _crosses(line: Line2D, box: Bbox) -> bool:
+    return line.get_transform().transform_path(line.get_path()).intersects_bbox(box, filled=False)
+
+
+def entries_of(legend: Legend) -> list[tuple[Any, str]]:
+    return list(zip(legend.legend_handles, (text.get_text() for text in legend.get_texts()), strict=True))
 
 
 def write(owner: Any, entries: Sequence[tuple[Any, str]], fontsize: str = "small", **options: Any) -> Legend:

@@ -38,7 +38,7 @@ def slopes(
         if old and entries and len(curves) > legends.INSIDE_UP_TO:
             panel.add_artist(old).set_clip_on(False)  # it stays beside the panel
         elif old and entries:
-            entries = [*zip(old.legend_handles, (text.get_text() for text in old.get_texts()), strict=True), *entries]
+            entries = legends.entries_of(old) + entries
         if entries:
             legends.write(panel, entries)
     return figure_of(axes)
