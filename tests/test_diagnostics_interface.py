@@ -185,3 +185,9 @@ def test_what_cannot_be_shown_is_refused(result):
         fa.plot.diagnostics(result.sel(learner="second"), "terms")
     with pytest.raises(ValueError, match="runs failed"):
         fa.theory_checks(result.assign(status=result.status.where(result.seed > 0, "illegal action")))
+
+
+def test_the_table_and_the_figure_of_a_partial_result_say_so(result):
+    partial = result.assign_attrs(missing_runs=3)
+    assert "Partial result: it lacks 3" in fa.stats.export(fa.theory_checks(partial), format="markdown")
+    assert fa.plot.diagnostics(partial, "plans").get_suptitle() == "Partial result"

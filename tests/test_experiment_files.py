@@ -93,13 +93,13 @@ def test_the_options_reach_the_run(run_file, lab):
 
 
 def test_tune_takes_the_file_and_says_what_it_leaves(run_file, lab):
-    code, output = run_file('budget = 16\nout = "kept"\nloglog = true\n' + EXPERIMENT, name="tune")
+    code, output = run_file('budget = 16\nout = "searched"\nloglog = true\n' + EXPERIMENT, name="tune")
     assert code == 0
     assert "often=1 is the best of 2" in output.out
     assert "of the search's 16 runs" in output.out
     assert "tune does not use the file's loglog." in output.err
-    assert [path.name for path in (lab / "kept").iterdir()] == ["tuning"]
-    assert fa.load(lab / "kept" / "tuning").learner.values.tolist() == ["mine", "mine, tuned"]
+    assert [path.name for path in (lab / "searched").iterdir()] == ["tuning"]
+    assert fa.load(lab / "searched" / "tuning").learner.values.tolist() == ["mine", "mine, tuned"]
 
 
 def test_a_list_is_a_grid_of_instances_only_for_a_scalar():

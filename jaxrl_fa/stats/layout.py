@@ -55,6 +55,8 @@ def lay_out(table: pd.DataFrame) -> Layout:
             left = {name: values for name, values in left.items() if not re.fullmatch(MEASURES[1] + family, name)}
     columns = [_plain(name, left.pop(name)) for name in ("learner", "constants") if name in left]
     caption = _caption(table.attrs, left)
+    if missing := table.attrs.get("missing_runs"):
+        caption = f"Partial result: it lacks {missing:,} of its runs. {caption}".rstrip()
     while left:
         columns.append(_take_column(left))
     return Layout(instances, columns + [Column("notes", marks, False)] * bool(notes), caption, notes)
@@ -126,8 +128,6 @@ def _caption(facts: Mapping[Any, Any], shown: Mapping[str, Any]) -> str:
     if facts["pooled_instances"]:
         over = f"{facts['pooled_instances']:,} instances, each one sample from {over}"
     text = f"Means at step {facts['step']:,} over {over}, with {100 * facts['confidence']:g}% confidence intervals."
-    if missing := facts.get("missing_runs"):
-        text = f"Partial result: it lacks {missing:,} of its runs. {text}"
     if any(name.endswith("_diff") for name in shown):
         text += f" A diff is the mean less that of {printable(facts['baseline'])}, paired by seed."
     return text + " Default and tuned constants have no guarantee."

@@ -60,8 +60,13 @@ def summary(
     rows = plain.isel(step=0, seed=0, drop=True, missing_dims="ignore")
     table = rows.to_dataframe(["learner"] if pooled else ["instance", "learner"])[list(columns)]
     facts: dict[Any, Any] = {"step": last.step.item(), "seeds": last.sizes["seed"], "confidence": float(confidence)}
-    facts |= {"missing_runs": int(result.attrs["missing_runs"])} if result.attrs.get("missing_runs") else {}
     table.attrs = facts | {"baseline": baseline, "pooled_instances": last.sizes["instance"] if pooled else None}
+    return marked_if_partial(table, result)
+
+
+def marked_if_partial(table: pd.DataFrame, result: xr.Dataset) -> pd.DataFrame:
+    if missing := result.attrs.get("missing_runs"):
+        table.attrs["missing_runs"] = int(missing)
     return table
 
 

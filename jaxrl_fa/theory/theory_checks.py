@@ -8,6 +8,7 @@ import xarray as xr
 
 from jaxrl_fa.diagnostics import DIAGNOSTICS, has_explicit_constants
 from jaxrl_fa.stats import complete
+from jaxrl_fa.stats.tables import marked_if_partial
 
 
 def theory_checks(result: xr.Dataset) -> pd.DataFrame:
@@ -30,7 +31,7 @@ def theory_checks(result: xr.Dataset) -> pd.DataFrame:
         "terms_bound_regret": last.terms_bound_regret.mean("seed", skipna=False),
     }
     table = xr.Dataset(columns).isel(seed=0, step=0, drop=True, missing_dims="ignore")
-    return table.to_dataframe(["instance", "learner"])[list(columns)]
+    return marked_if_partial(table.to_dataframe(["instance", "learner"])[list(columns)], result)
 
 
 def diagnosed(result: xr.Dataset) -> xr.Dataset:
