@@ -15,8 +15,10 @@ from jaxrl_fa.engine import Prepared, simulate
 from jaxrl_fa.engine.loop import FINISHED, Loop, Run
 from jaxrl_fa.engine.records import Statistics
 from jaxrl_fa.engine.streams import run_key
+from jaxrl_fa.experiments.code import constants
+from jaxrl_fa.experiments.programs import Cached
 from jaxrl_fa.learners import Learner
-from jaxrl_fa.storage.fingerprints import digest
+from jaxrl_fa.storage.fingerprints import digest, fingerprint
 
 
 class Case(NamedTuple):
@@ -41,6 +43,7 @@ class Layout(NamedTuple):
     shapes: tuple[tuple[tuple[int, ...], np.dtype], ...]
     statistics: Measured = Measured({})
     code: str = ""  # a digest of the learner's, with the globals that it reads
+    trace: str = ""  # if it was taken, `trace` of this layout: it also shows what the code reads from elsewhere
     width: int = 1
     axes: tuple[int | None, ...] = (None, None)  # for each part of a case: 0 if each lane has its own, None if shared
 
@@ -73,8 +76,7 @@ def stacked(layout: Layout, cases: Sequence[Case]) -> Case:
     return Case(*map(part, layout.axes, *cases))
 
 
-# A CPU program holds some 700 of the 65,530 memory maps that Linux allows a process, and XLA crashes when they run out.
-@functools.lru_cache(maxsize=40)
+@Cached
 def program(layout: Layout, device: Any) -> Program:
     statistics, case_axis = layout.statistics.functions, Case(*layout.axes)  # type: ignore[arg-type]
     place = compat.placed_on(device)
@@ -124,4 +126,6 @@ def trace(layout: Layout) -> str:
 
 
 def _traced(function: Any, *arguments: Any) -> str:
-    return digest(jax.jit(function).lower(*arguments).as_text())
+    traced = jax.jit(function).trace(*arguments)
+    # In JAX 0.12 the text leaves out any constant of more than a kilobyte.
+    return digest(traced.lower().as_text(), fingerprint(list(constants(traced.jaxpr))))

@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxrl_fa.plot import legends
-from jaxrl_fa.plot.style import literal, panels
+from jaxrl_fa.plot.style import figure_of, literal, panels
 from jaxrl_fa.stats import band, complete
+from jaxrl_fa.stats.tables import MEASURES
 from jaxrl_fa.theory.rates import proved_exponents
 
 _SYMBOLS = {"steps": "T", "dim": "d", "span": r"\mathrm{sp}"}
@@ -24,7 +25,7 @@ def slopes(
 ) -> Figure:
     """Add the slope in T of each learner's upper bound to the panels of `fa.plot.regret(result, loglog=True)`."""
     result = complete(result)
-    if measure not in ("gap_regret", "regret"):
+    if measure not in MEASURES:
         raise ValueError(f'The upper bounds are on regret, not on {measure!r}; use "gap_regret" or "regret".')
     axes, means = panels(1 if pooled else result.sizes["instance"], ax), band(result, measure, pooled=pooled).mean
     if any(panel.get_xscale() != "log" or panel.get_yscale() != "log" for panel in axes):
@@ -37,10 +38,10 @@ def slopes(
         if old and entries and len(curves) > legends.INSIDE_UP_TO:
             panel.add_artist(old).set_clip_on(False)  # it stays beside the panel
         elif old and entries:
-            entries = [*zip(old.legend_handles, (text.get_text() for text in old.get_texts()), strict=True), *entries]
+            entries = legends.entries_of(old) + entries
         if entries:
             legends.write(panel, entries)
-    return axes[0].get_figure(root=True)  # type: ignore[return-value]
+    return figure_of(axes)
 
 
 def draw_slopes(

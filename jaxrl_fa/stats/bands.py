@@ -7,7 +7,7 @@ import numpy as np
 import scipy.special
 import xarray as xr
 
-from jaxrl_fa.arguments import one_of, real_number
+from jaxrl_fa.arguments import confidence_level, one_of, real_number
 from jaxrl_fa.stats.samples import curves, samples
 
 # The slack in Bonferroni's bound pays for a tail that a small sample understates, so a coarse grid keeps the default's.
@@ -45,7 +45,7 @@ def band(
     if not simultaneous:
         return student(values, unit, confidence)
     # A sup-t bootstrap is narrower, but misses far too often on skewed regret: docs/statistics.md has the figures.
-    miss = (1 - real_number("confidence", confidence, 0, 1, "()")) / max(values.sizes["step"], _FEWEST_STEPS)
+    miss = (1 - confidence_level(confidence)) / max(values.sizes["step"], _FEWEST_STEPS)
     mean, error, margin, *_ = student(values, unit, 1 - miss)
     stretch = _stretch(values - mean, unit, scipy.special.stdtrit(values.sizes[unit] - 1, 1 - miss / 2))
     below, above = margin / stretch.clip(max=1), margin * stretch.clip(min=1)
@@ -77,11 +77,18 @@ def around_median(pair: Any) -> tuple[float, float, float]:
 
 
 def student(values: xr.DataArray, unit: str, confidence: float) -> Band:
-    level, count = real_number("confidence", confidence, 0, 1, "()"), values.sizes[unit]
+    level, count = confidence_level(confidence), values.sizes[unit]
     mean = values.mean(unit, skipna=False)
     error = values.std(unit, ddof=1, skipna=False) / np.sqrt(count) if count > 1 else mean * np.nan
     margin = error * scipy.special.stdtrit(count - 1, (1 + level) / 2)
     return Band(mean, error, margin, mean - margin, mean + margin)
+
+
+def clopper_pearson(hits: xr.DataArray, trials: int, confidence: float) -> tuple[xr.DataArray, xr.DataArray]:
+    """The ends of the exact interval for a binomial share."""
+    tail = (1 - confidence) / 2
+    lower = scipy.special.betaincinv(hits, trials - hits + 1, tail).where(hits != 0, 0)
+    return lower, scipy.special.betaincinv(hits + 1, trials - hits, 1 - tail).where(hits != trials, 1)
 
 
 def _stretch(deviations: xr.DataArray, unit: str, critical: float) -> xr.DataArray:

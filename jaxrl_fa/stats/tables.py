@@ -61,6 +61,12 @@ def summary(
     table = rows.to_dataframe(["learner"] if pooled else ["instance", "learner"])[list(columns)]
     facts: dict[Any, Any] = {"step": last.step.item(), "seeds": last.sizes["seed"], "confidence": float(confidence)}
     table.attrs = facts | {"baseline": baseline, "pooled_instances": last.sizes["instance"] if pooled else None}
+    return marked_if_partial(table, result)
+
+
+def marked_if_partial(table: pd.DataFrame, result: xr.Dataset) -> pd.DataFrame:
+    if missing := result.attrs.get("missing_runs"):
+        table.attrs["missing_runs"] = int(missing)
     return table
 
 
