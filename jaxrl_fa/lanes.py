@@ -21,7 +21,7 @@ __all__ = ["when"]
 Tree = TypeVar("Tree")
 
 UNROLLED_UP_TO = 8
-_CPU_TILE, _ACCELERATOR_TILE = 2**17, 2**27  # floats
+_CPU_TILE, _ACCELERATOR_TILE = 2**16, 2**27  # floats
 
 
 def _across_lanes(reduce: Callable[..., Array]) -> Callable[[Array], Array]:

@@ -17,7 +17,8 @@ from jaxrl_fa.estimation.ellipsoid import DOUBLED, gram, inner
 from jaxrl_fa.factors import cholesky, cholesky_solve
 from jaxrl_fa.lanes import in_tiles
 
-_MOST_PRODUCTS = 2**20
+_MOST_PRODUCTS = 2**20  # pairs times d²
+_WIDE_FROM = 32  # features, from which keeping Λ pays with a quarter as many products
 _MOST_COUNTS = 2**13
 _ADDED_AT_ONCE = 32  # pairs
 
@@ -162,10 +163,12 @@ def empty(
 ) -> Design:
     """Given a bound on the `steps`, they are kept in a `Log`."""
     pairs, dim = features.shape
-    data: Any = no_data(features, states)
-    if steps is not None:
+    if steps is None:
+        data: Any = no_data(features, states)
+    else:
         data = Log(jnp.zeros(pairs, jnp.int32), jnp.zeros((steps, dim)), jnp.zeros(steps, jnp.int32), jnp.int32(0))
-    kept = Kept(jnp.eye(dim) * regularization, data.visits) if _is_large(features) else None
+    keeps = pairs * dim**2 * (4 if dim >= _WIDE_FROM else 1) > _MOST_PRODUCTS
+    kept = Kept(jnp.eye(dim) * regularization, data.visits) if keeps else None
     return marked(data, dim * jnp.log(regularization), (features**2).sum(axis=1) / regularization, kept)
 
 
@@ -204,13 +207,9 @@ def _current(design: Design, features: Array, regularization: ArrayLike) -> tupl
     return kept.matrix, kept
 
 
-def _is_large(features: Array) -> bool:
-    return features.size * features.shape[1] > _MOST_PRODUCTS
-
-
 def _matrix(data: Counts | Sums, features: Array, regularization: ArrayLike) -> Float[Array, "d d"]:
     dim, visits = features.shape[1], data.visits.astype(float)
-    if _is_large(features):
+    if features.size * dim > _MOST_PRODUCTS:
         return gram(features, visits) + regularization * jnp.eye(dim)
     # The lanes share these products, which makes the batch's Λ one matrix product.
     rows, columns = np.tril_indices(dim)
