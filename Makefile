@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 COLAB_PYTHON ?= python3.13
 BIN := .venv/bin
 
@@ -18,7 +18,7 @@ figure: .venv/has-package
 	cd docs && awk '/^```$$/ && inside {exit} inside; /^```python$$/ {inside = 1}' ../README.md | ../$(BIN)/python -
 
 versions:
-	tests/versions.sh $(COLAB_PYTHON)
+	tests/versions.sh $(COLAB_PYTHON) $(PYTHON)
 
 bench: .venv/has-bench .venv-statisticalrl/has-package .venv-rlberry/has-package
 	$(BIN)/python benchmarks/learners.py --statisticalrl .venv-statisticalrl/bin/python

@@ -7,7 +7,7 @@ Outside `vmap` they act on the single run.
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,6 @@ from jaxrl_fa import compat
 
 __all__ = ["when"]
 
-Tree = TypeVar("Tree")
 
 UNROLLED_UP_TO = 8
 _CPU_TILE, _ACCELERATOR_TILE = 2**16, 2**27  # floats
@@ -41,17 +40,17 @@ lane_sum = _across_lanes(jnp.sum)
 """The sum of a float over the lanes."""
 
 
-def select(flag: Array, chosen: Tree, other: Tree) -> Tree:
+def select[Tree](flag: Array, chosen: Tree, other: Tree) -> Tree:
     """`jnp.where` over two pytrees. A leaf that is the same object in both is not copied."""
     return jax.tree.map(lambda new, old: old if new is old else jnp.where(flag, new, old), chosen, other)
 
 
-def when(flag: Array, update: Callable[[Tree], Tree], value: Tree) -> Tree:
+def when[Tree](flag: Array, update: Callable[[Tree], Tree], value: Tree) -> Tree:
     """`update(value)` if `flag`, else `value`: for a rare, costly branch. It costs nothing while no lane takes it."""
     return lax.cond(any_lane(flag), lambda: select(flag, update(value), value), lambda: value)
 
 
-def in_groups(update: Callable[[Any, Tree], Tree], group: int) -> Callable[[Any, Array, Tree], Tree]:
+def in_groups[Tree](update: Callable[[Any, Tree], Tree], group: int) -> Callable[[Any, Array, Tree], Tree]:
     """Like `when`, as a function of (context, flag, value), but the flagged lanes are gathered `group` at a time:
     the cost follows their number, not the batch's. `update(context, value)` must close over no traced value."""
 
@@ -86,7 +85,7 @@ def in_groups(update: Callable[[Any, Tree], Tree], group: int) -> Callable[[Any,
     return updated
 
 
-def lanes_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
+def lanes_last[Tree](function: Callable[..., Tree]) -> Callable[..., Tree]:
     """Make `vmap` put the lanes on a last axis, where a CPU works on eight at once however small the other axes are.
 
     `function(shared, *arrays)` must close over no traced value, and let each array in `arrays` and in its result have

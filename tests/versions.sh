@@ -4,7 +4,8 @@
 set -euo pipefail
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
-python=$("$1" -c 'import sys; print(sys.executable)')
+colab_python=$("$1" -c 'import sys; print(sys.executable)')
+python=$("$2" -c 'import sys; print(sys.executable)')
 colab_pins=$'jax==0.7.2\njaxlib==0.7.2\nnumpy==2.1.3'
 
 scratch=$(mktemp -d)
@@ -39,7 +40,7 @@ tools/bin/python -m build --outdir dist "$checkout" > build.log 2>&1 || { cat bu
 wheel=$(echo "$scratch"/dist/*.whl)
 
 echo "== The wheel, over Colab's JAX"
-"$python" -m venv "$colab"
+"$colab_python" -m venv "$colab"
 echo "$colab_pins" | xargs "$colab/bin/pip" install -q
 "$colab/bin/pip" install -q "$wheel"
 diff <(echo "$colab_pins") <(pins "$colab")

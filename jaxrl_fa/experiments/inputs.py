@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from jaxrl_fa.engine.preparation import prepare_cases
 
 MAX_SEED = 2**32 - 1
 MAX_SEEDS = 10_000_000
-
-Item = TypeVar("Item")
 
 
 def prepare_named(place: str, *arguments: Any) -> tuple[Any, ...]:
@@ -25,7 +23,7 @@ def prepare_named(place: str, *arguments: Any) -> tuple[Any, ...]:
         raise ValueError(f"{place}: {error}") from None
 
 
-def by_name(argument: str, given: Any, check: Callable[[str, object], Item]) -> dict[str, Item]:
+def by_name[Item](argument: str, given: Any, check: Callable[[str, object], Item]) -> dict[str, Item]:
     """Items by name. Unnamed ones go by their repr, numbered where that is shared."""
     if isinstance(given, Mapping):
         items = [check(f"{argument}[{name!r}]", item) for name, item in given.items()]
@@ -47,7 +45,7 @@ def is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
 
 
-def listed(name: str, given: Any, read: Callable[[str, Any], Item], most: int, least: int = 1) -> list[Item]:
+def listed[Item](name: str, given: Any, read: Callable[[str, Any], Item], most: int, least: int = 1) -> list[Item]:
     """Distinct numbers, each checked by `read`, in the order given."""
     if not is_list(given) or getattr(given, "ndim", 1) > 1:
         raise TypeError(f"{name} must be a list of numbers, not {given!r}.")

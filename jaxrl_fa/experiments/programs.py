@@ -2,20 +2,17 @@
 
 import functools
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
 
 # A CPU program holds some 700 of the 65,530 memory maps that Linux allows a process, and XLA crashes when they run out.
 MOST_PROGRAMS = 40
 
-Compiled = TypeVar("Compiled")
-
 
 @functools.lru_cache(maxsize=MOST_PROGRAMS)
-def _kept(build: Callable[..., Compiled], *arguments: Hashable) -> Compiled:
+def _kept[Compiled](build: Callable[..., Compiled], *arguments: Hashable) -> Compiled:
     return build(*arguments)
 
 
-class Cached(Generic[Compiled]):
+class Cached[Compiled]:
     """Decorates a function that compiles a loop. All such functions share one bound."""
 
     cache_info = staticmethod(_kept.cache_info)
