@@ -85,8 +85,8 @@ def result(traces):
 
 
 def test_the_parts_add_up_and_memory_does_not_grow_with_the_steps(result):
-    assert (result[PARTS].to_array() >= 0).all()
-    np.testing.assert_allclose(result[PARTS].to_array().sum("variable"), result.step_seconds, equal_nan=False)
+    assert (result[PARTS].to_dataarray() >= 0).all()
+    np.testing.assert_allclose(result[PARTS].to_dataarray().sum("variable"), result.step_seconds, equal_nan=False)
     assert result.batch.values.tolist() == [[4, 4]]
     assert result.peak_bytes[0, 0] == result.peak_bytes[0, 1] > 4 * 64**2 * 8
     # The second point compiled nothing, and has the time that its program took at the first.

@@ -121,10 +121,6 @@ def downdate(fit: Ellipsoid, rows: Float[Array, "K d"], gain: ArrayLike = 1.0) -
         return fit._replace(
             lines=lines - fold(jnp.add, lambda row: jnp.outer(gain * row, row), rows).reshape(lines.shape)
         )
-    if lines.shape[1] in (_VECTOR, 2 * _VECTOR):
-        # Such short lines are vectorised only inside a sum, so a single row gets a second one of zeros.
-        rows = jnp.concatenate([rows, 0 * rows]) if len(rows) == 1 else rows
-        return fit._replace(lines=lines - ((gain * rows)[:, :, None] * rows[:, None]).sum(axis=0))
     column, per_line = jnp.arange(lines.shape[1], dtype=jnp.int32), dim // len(lines)
     for row in rows:
         factors = row.reshape(-1, per_line, 1)

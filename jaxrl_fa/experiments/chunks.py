@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -51,6 +53,11 @@ class Layout(NamedTuple):
 class Program(NamedTuple):
     begin: Any  # (case, seed, seed numbers, which lanes are real) -> runs
     advance: Any  # (case, runs, blocks) -> runs
+    made_at: float  # by `time.perf_counter`
+
+
+# Tracing runs in Python, so threads gain by taking turns at it: one compiles while the next traces.
+_tracing = threading.Lock()
 
 
 def as_arrays(tree: Any) -> Any:
@@ -89,17 +96,19 @@ def program(layout: Layout, device: Any) -> Program:
         return Loop(*case, statistics).advance(run, blocks)
 
     jit = functools.partial(jax.jit, in_shardings=place, out_shardings=place)
-    with compat.float64():
+    # Both settings are the thread's own.
+    with _tracing, compat.float64(), jax.default_device(device):
         spread = jax.vmap(lambda case: case, (None,), case_axis, axis_size=layout.width)
         case = jax.eval_shape(spread, abstract_case(layout))
         lanes = np.zeros(layout.width, np.uint32), np.zeros(layout.width, bool)
         first = jit(jax.vmap(begin, (case_axis, None, 0, 0))).lower(case, np.uint32(0), *lanes)
         runs = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), first.out_info)
         onward = jit(jax.vmap(advance, (case_axis, 0, None)), donate_argnums=1).lower(case, runs, np.float64(0))
-        with ThreadPoolExecutor(1) as pool:
-            compiling = pool.submit(onward.compile, compat.compiler_options())
-            # `begin` runs once a chunk, so optimising it would cost more than it saves.
-            return Program(first.compile(compat.UNOPTIMISED), compiling.result())
+        options = compat.compiler_options()
+    with compat.float64(), ThreadPoolExecutor(1) as pool:
+        compiling = pool.submit(onward.compile, options)
+        # `begin` runs once a chunk, so optimising it would cost more than it saves.
+        return Program(first.compile(compat.UNOPTIMISED), compiling.result(), time.perf_counter())
 
 
 def measured(layout: Layout, statistics: Statistics) -> Measured:

@@ -8,18 +8,20 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from jaxrl_fa.arguments import printable
-from jaxrl_fa.experiments.batches import Batch, Chunk, cut, split
+from jaxrl_fa.experiments.batches import Batch, Cell, Chunk, cut, split
+from jaxrl_fa.experiments.chunks import Layout
 from jaxrl_fa.experiments.playing import Played, State
 from jaxrl_fa.experiments.progress import tqdm
 from jaxrl_fa.experiments.results import Runs, Table
 from jaxrl_fa.experiments.stores import Unstored
 from jaxrl_fa.experiments.threads import Threads
-from jaxrl_fa.experiments.widths import default_layout
+from jaxrl_fa.experiments.widths import Fit, default_layout
 from jaxrl_fa.experiments.workers import Workers
 
 CHECKPOINT_SECONDS = 5.0  # at least; longer where saving would take more than a small share of the time
@@ -36,6 +38,16 @@ class _Task:
     steps: int = 0
 
 
+class _Recalled(NamedTuple):
+    group: Batch  # in its default layout
+    layouts: dict[Cell, Layout]  # of the cells with stored work
+    outgrown: list[Cell]
+
+    @property
+    def needs_width(self) -> bool:
+        return bool(self.outgrown) or len(self.layouts) < len(self.group.cases)
+
+
 def complete(
     outline: xr.Dataset, groups: Sequence[Batch], width: int | None, pool: Pool, store: Unstored, progress: bool
 ) -> xr.Dataset:
@@ -47,20 +59,30 @@ def complete(
         rows = list({row for row, _ in batch.cases})
         compile_seconds[rows] += seconds / len(rows)
 
+    def fitted(wanted: Sequence[Batch], may_narrow: bool) -> dict[Layout, Fit]:
+        def fit(batch: Batch) -> Fit:
+            with _named(batch, outline):
+                return pool.fit(batch, may_narrow)
+
+        distinct = _one_for_each_layout(wanted)
+        fits = pool.each(fit, distinct)
+        for batch, one in zip(distinct, fits, strict=True):
+            charge(batch, one.compile_seconds)
+        return {batch.layout: one for batch, one in zip(distinct, fits, strict=True)}
+
+    recalled = []
     for group in groups:
         with _named(group, outline):
-            group = group.traced() if store.keeps or group.has_own_learner else group
-            layouts = store.recall(group, width)
-            layout = default_layout(group, outline.sizes["seed"], width, pool.machine())
-            # A few trial runs, one to a chunk, are quicker to repeat than their width is to keep for many.
-            outgrown = [cell for cell, old in layouts.items() if old.width == 1 < layout.width and store.doubles(cell)]
-            if outgrown or len(layouts) < len(group.cases):
-                fit = pool.fit(dataclasses.replace(group, layout=layout), width is None)
-                charge(group, fit.compile_seconds)
-                for cell in outgrown if fit.width > 1 else ():
-                    store.start_anew(cell)
-                    del layouts[cell]
-                layouts = dict.fromkeys(group.cases, layout._replace(width=fit.width)) | layouts
+            recalled.append(_recall(group, outline.sizes["seed"], width, pool, store))
+    fits = fitted([known.group for known in recalled if known.needs_width], width is None)
+    for known in recalled:
+        group, layouts = known.group, known.layouts
+        if known.needs_width:
+            layout = group.layout._replace(width=fits[group.layout].width)
+            for cell in known.outgrown if layout.width > 1 else ():
+                store.start_anew(cell)
+                del layouts[cell]
+            layouts = dict.fromkeys(group.cases, layout) | layouts
         batches += split(group, layouts)
     for batch in batches:
         widths[tuple(np.transpose(list(batch.cases)))] = batch.layout.width
@@ -71,12 +93,10 @@ def complete(
     for chunk, state, seconds in store.checkpoints(batches, wanted):
         tasks.append(_Task(chunk, state, seconds))
     tasks += [_Task(chunk) for batch in batches for chunk in cut(batch, wanted, numbers)]
-    size = 0
-    for batch in {task.chunk.batch.layout: task.chunk.batch for task in tasks[::-1]}.values():
-        with _named(batch, outline):
-            fit = pool.fit(batch, False)
-        charge(batch, fit.compile_seconds + pool.spread(batch, len(tasks)))
-        size = max(size, fit.size)
+    unfinished = _one_for_each_layout([task.chunk.batch for task in tasks])
+    size = max((fit.size for fit in fitted(unfinished, False).values()), default=0)
+    for batch in unfinished:
+        charge(batch, pool.spread(batch, len(tasks)))
 
     steps = int(outline.step[-1])
     total, stored = table.filled.size * steps, int(table.filled.sum()) * steps
@@ -87,6 +107,21 @@ def complete(
     result = table.dataset().assign(compile_seconds=("learner", compile_seconds))
     store.finish(result)
     return result
+
+
+def _recall(group: Batch, seeds: int, width: int | None, pool: Pool, store: Unstored) -> _Recalled:
+    group = group.traced() if store.keeps or group.has_own_learner else group
+    layouts, layout = store.recall(group, width), default_layout(group, seeds, width, pool.machine())
+    # A few trial runs, one to a chunk, are quicker to repeat than their width is to keep for many.
+    outgrown = [cell for cell, old in layouts.items() if old.width == 1 < layout.width and store.doubles(cell)]
+    return _Recalled(dataclasses.replace(group, layout=layout), layouts, outgrown)
+
+
+def _one_for_each_layout(batches: Sequence[Batch]) -> list[Batch]:
+    firsts: dict[Layout, Batch] = {}
+    for batch in batches:
+        firsts.setdefault(batch.layout, batch)
+    return list(firsts.values())
 
 
 @contextlib.contextmanager

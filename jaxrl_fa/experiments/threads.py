@@ -15,6 +15,8 @@ from jaxrl_fa.experiments import widths
 from jaxrl_fa.experiments.batches import Batch, Chunk
 from jaxrl_fa.experiments.playing import Played, Seat, State, play
 
+_MOST_COMPILERS = 4  # tracing keeps no more of them busy
+
 
 class Threads:
     is_remote = False
@@ -26,6 +28,14 @@ class Threads:
 
     def machine(self) -> widths.Machine:
         return widths.machine(self._devices[0])
+
+    def each(self, fit: Callable[[Batch], widths.Fit], batches: Sequence[Batch]) -> list[widths.Fit]:
+        """Compile side by side. The fits share the wall-clock time."""
+        started = time.perf_counter()
+        with ThreadPoolExecutor(min(compat.cores(), _MOST_COMPILERS)) as pool:
+            fits = list(pool.map(fit, batches))
+        share = (time.perf_counter() - started) / (sum(one.compile_seconds for one in fits) or 1.0)
+        return [one._replace(compile_seconds=one.compile_seconds * share) for one in fits]
 
     def fit(self, batch: Batch, may_narrow: bool) -> widths.Fit:
         return widths.fit(batch.layout, self._devices[0], may_narrow)

@@ -62,18 +62,18 @@ def default_width(layout: Layout, runs: int, host: Machine) -> int:
 
 def fit(layout: Layout, device: Any, may_narrow: bool) -> Fit:
     """Compile the layout, at a lesser width if its real size calls for that. Refuse it if the device cannot hold it."""
-    host, started, misses = machine(device), time.perf_counter(), program.cache_info().misses
+    host, started, seconds = machine(device), time.perf_counter(), 0.0
     room = min(_limits(host).whole, host.memory / 2)
     shared = compat.tree_bytes(
         [part for part, axis in zip(abstract_case(layout), layout.axes, strict=True) if axis is None]
     )
     while True:
-        size = max(map(compat.peak_bytes, program(layout, device)))
+        begin, advance, made_at = program(layout, device)
+        size, seconds = max(map(compat.peak_bytes, (begin, advance))), max(seconds, made_at - started)
         if size - shared <= room or layout.width == 1 or not may_narrow:
             break
         layout = layout._replace(width=_power_of_two(layout.width * room / (size - shared)))
     _check_fit(size, layout.width, host)
-    seconds = time.perf_counter() - started if program.cache_info().misses > misses else 0.0
     return Fit(layout.width, max(size - shared, 1), seconds)
 
 

@@ -68,6 +68,9 @@ class Workers:
         self._parcels: weakref.WeakKeyDictionary[Batch, tuple[_Label, Any]] = weakref.WeakKeyDictionary()
         self.machine = functools.cache(lambda: self._executor.submit(_machine).result())
 
+    def each(self, fit: Callable[[Batch], widths.Fit], batches: Sequence[Batch]) -> list[widths.Fit]:
+        return list(map(fit, batches))  # in this thread, where Ctrl-C ends a wait for workers
+
     def fit(self, batch: Batch, may_narrow: bool) -> widths.Fit:
         # The layout decides, so one case is enough to send.
         sample = Batch(batch.layout, dict([next(iter(batch.cases.items()))]), batch.job, batch.fingerprints)
