@@ -18,6 +18,10 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_multi_thread_eigen": False,
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
 }
+# In a loop that is compiled whole, sums over the lanes of a batch can end up in scalar code: 4x slower for UCBVI.
+_CPU_BATCH_OPTIONS = _CPU_OPTIONS | {
+    "xla_disable_hlo_passes": _CPU_OPTIONS["xla_disable_hlo_passes"] + ",small-while-loop-hoisting"
+}
 # Kernels that are chosen by timing can differ between processes, and so can their rounding; cuBLAS needs no timing.
 # To merge two products that share a factor, XLA would copy the other two side by side at every step.
 _GPU_OPTIONS: dict[str, Any] = {
@@ -71,9 +75,14 @@ def on_accelerator() -> bool:
     return devices()[0].platform != "cpu"
 
 
-def compiler_options() -> dict[str, Any]:
+def compiles_whole_loops() -> bool:
+    """Whether XLA can turn a loop into one CPU kernel, so that a single run pays nothing for each operation."""
+    return jax.__version_info__ >= (0, 12)
+
+
+def compiler_options(*, single_run: bool = False) -> dict[str, Any]:
     """The options for `jax.jit` under which this library's loops run fastest on the default backend."""
-    options = _GPU_OPTIONS if on_accelerator() else _CPU_OPTIONS
+    options = _GPU_OPTIONS if on_accelerator() else _CPU_OPTIONS if single_run else _CPU_BATCH_OPTIONS
     return {name: value for name, value in options.items() if _xla_knows(name, value)}
 
 

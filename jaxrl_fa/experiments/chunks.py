@@ -104,7 +104,7 @@ def program(layout: Layout, device: Any) -> Program:
         first = jit(jax.vmap(begin, (case_axis, None, 0, 0))).lower(case, np.uint32(0), *lanes)
         runs = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), first.out_info)
         onward = jit(jax.vmap(advance, (case_axis, 0, None)), donate_argnums=1).lower(case, runs, np.float64(0))
-        options = compat.compiler_options()
+        options = compat.compiler_options(single_run=layout.width == 1)
     with compat.float64(), ThreadPoolExecutor(1) as pool:
         compiling = pool.submit(onward.compile, options)
         # `begin` runs once a chunk, so optimising it would cost more than it saves.

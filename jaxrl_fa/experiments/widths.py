@@ -11,6 +11,7 @@ from jaxrl_fa import compat
 from jaxrl_fa.engine.loop import Loop
 from jaxrl_fa.experiments.batches import Batch
 from jaxrl_fa.experiments.chunks import Case, Layout, abstract_case, program
+from jaxrl_fa.learners import Costs
 
 
 class _Limits(NamedTuple):
@@ -53,11 +54,13 @@ def default_layout(group: Batch, seeds: int, width: int | None, host: Machine) -
 
 def default_width(layout: Layout, runs: int, host: Machine) -> int:
     """A power of two from a short ladder, so that another number of seeds seldom compiles anything."""
-    limits, (size, read) = _limits(host), _sizes(layout)
+    limits, (size, costs) = _limits(host), _size_and_costs(layout)
     _check_fit(size, 1, host)
+    if costs.alone and host.platform == "cpu" and compat.compiles_whole_loops():
+        return 1
     rung = max(width for width, fewest in limits.ladder.items() if runs >= fewest)
     useful = max(2 * runs - 1, limits.padded / max(size, 1))
-    return _power_of_two(min(rung, useful, limits.memory / max(size, 1), limits.read / max(read, 1)))
+    return _power_of_two(min(rung, useful, limits.memory / max(size, 1), limits.read / max(8 * costs.step_floats, 1)))
 
 
 def fit(layout: Layout, device: Any, may_narrow: bool) -> Fit:
@@ -78,17 +81,17 @@ def fit(layout: Layout, device: Any, may_narrow: bool) -> Fit:
 
 
 @functools.lru_cache(maxsize=128)
-def _sizes(layout: Layout) -> tuple[int, float]:
-    """The bytes that a lane holds, and those that each of its steps reads."""
-    step_floats = []
+def _size_and_costs(layout: Layout) -> tuple[int, Costs]:
+    """The bytes that a lane holds, and its learner's costs."""
+    costs = []
 
     def start(case: Case) -> Any:
-        step_floats.append(case.learner.costs(case.prepared.view).step_floats)
+        costs.append(case.learner.costs(case.prepared.view))
         own = [part for part, axis in zip(case, layout.axes, strict=True) if axis is not None]
         return Loop(*case, {}).begin(jax.random.key(0)).memory, own
 
     with compat.float64():
-        return compat.tree_bytes(jax.eval_shape(start, abstract_case(layout))), 8 * step_floats[0]
+        return compat.tree_bytes(jax.eval_shape(start, abstract_case(layout))), costs[0]
 
 
 def _check_fit(size: int, width: int, host: Machine) -> None:

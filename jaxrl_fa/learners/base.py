@@ -65,6 +65,7 @@ class Costs(NamedTuple):
     refresh: float = 100
     block: int = 32  # steps between checks on the batch; a run that pauses loses the rest of them
     group: int = 32  # runs that plan together on a CPU; their tables should stay in the cache
+    alone: bool = False  # on a CPU, where XLA compiles loops whole, a run is fastest in a chunk of its own
     fused: bool = False  # on an accelerator, write out a step's small arrays, and bet on no `when` being taken
 
 

@@ -23,14 +23,18 @@ class Program(NamedTuple):
 
 
 class Batch:
-    """Make and call it inside `fa.float64()`."""
+    """Make and call it inside `fa.float64()`. A loop that is one kernel shows no operations, so `traced` has none."""
 
-    def __init__(self, prepared: Prepared, learner: StandIn, seed: int, numbers: np.ndarray) -> None:
+    def __init__(
+        self, prepared: Prepared, learner: StandIn, seed: int, numbers: np.ndarray, traced: bool = False
+    ) -> None:
         self.prepared, *self.others = jax.device_put((prepared, learner, np.uint32(seed), numbers))
         leaves, structure = jax.tree.flatten((self.prepared, *self.others))
         shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
         with watched(classes(jax.tree.structure(learner))) as code:
-            self.program = _program(structure, shapes, digest(code), compat.devices()[0])
+            self.program = _program(
+                structure, shapes, len(numbers) == 1 and not traced, digest(code), compat.devices()[0]
+            )
 
     def play(self, steps: int) -> tuple[float, Curves]:
         """The seconds that runs of this length take, and their result."""
@@ -45,7 +49,9 @@ class Batch:
 
 
 @Cached
-def _program(structure: Any, shapes: tuple[jax.ShapeDtypeStruct, ...], code: str, device: Any) -> Program:
+def _program(
+    structure: Any, shapes: tuple[jax.ShapeDtypeStruct, ...], single_run: bool, code: str, device: Any
+) -> Program:
     """`code` and `device` only tell programs apart."""
 
     def batch(prepared: Prepared, learner: StandIn, seed: jax.Array, numbers: jax.Array) -> Curves:
@@ -56,6 +62,6 @@ def _program(structure: Any, shapes: tuple[jax.ShapeDtypeStruct, ...], code: str
 
     # The name is part of the key of JAX's cache on disk, from which a program would load in no time.
     batch.__name__ = f"batch_{uuid.uuid4().hex[:12]}"
-    options, started = compat.compiler_options(), time.perf_counter()
+    options, started = compat.compiler_options(single_run=single_run), time.perf_counter()
     compiled = jax.jit(batch, keep_unused=True).lower(*structure.unflatten(shapes)).compile(options)
     return Program(compiled, time.perf_counter() - started)

@@ -39,7 +39,7 @@ def profile_batch(
         batch = Batch(prepared, whole(learner), seed, numbers)
         split = _timed(batch, learner, seed, numbers)
         if trace is not None:
-            write_trace(batch, trace)
+            write_trace(Batch(prepared, whole(learner), seed, numbers, traced=True), trace)
     sizes = {"batch": len(numbers), "peak_bytes": compat.peak_bytes(batch.program.compiled)}
     return sizes | {"compile_seconds": batch.program.compile_seconds} | split._asdict()
 

@@ -22,6 +22,7 @@ from jaxrl_fa.planning.optimistic import TIE, ConfidenceSet, Sweeps, optimistic_
 
 # Σ̃ sets off no plans, so it is whitened again when it has grown this much.
 _STALE_GROWTH = 1e6
+_ALONE_FROM = 32  # features; one run's matrices then fill the first-level cache
 
 
 class Memory(NamedTuple):
@@ -93,7 +94,8 @@ class Doubling(ValueTargeted, Sweeper):
 
     def costs(self, view: View) -> Costs:
         floats, group = (1 + self.weighted) * view.dim**2, plan_group(view)
-        return Costs(floats, plan=30 + view.successors.size / 3, refresh=5, block=step_block(view, 8), group=group)
+        plan, block = 30 + view.successors.size / 3, step_block(view, 8)
+        return Costs(floats, plan, refresh=5, block=block, group=group, alone=view.dim >= _ALONE_FROM)
 
     def estimate(self, view: View, memory: Any) -> Array:
         return self._estimate(view, memory.mean)
