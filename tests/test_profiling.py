@@ -147,6 +147,12 @@ def test_a_trace_names_operations_by_their_scopes(result, traces):
     assert sum("rank_one/" in event.get("name", "") for event in events) >= 320
 
 
+def test_the_trace_of_a_single_run_shows_its_steps_too(tmp_path):
+    fa.scaling(model(), Gram(), [128, 256], 1, trace=tmp_path, progress=False)
+    events = json.loads(gzip.decompress(min(tmp_path.rglob("scopes.json.gz")).read_bytes()))["traceEvents"]
+    assert sum("rank_one/" in event.get("name", "") for event in events) >= 128
+
+
 def test_a_failed_batch_has_no_times_and_spares_the_others():
     learners = {"lost": Gram(lost_at=200), "sound": Gram()}
     table = fa.profile(fa.scaling(model(), learners, [128, 256], 4, on_failure="keep", **QUIET))

@@ -1,11 +1,13 @@
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from tally import RIVER, Tally
 
 import jaxrl_fa as fa
 from jaxrl_fa import compat
 from jaxrl_fa.engine import Prepared
+from jaxrl_fa.experiments import programs
 from jaxrl_fa.experiments.chunks import Case, as_arrays, layout_of
 from jaxrl_fa.experiments.widths import Machine, default_width
 
@@ -45,6 +47,25 @@ def test_the_width_follows_the_number_of_runs_and_not_of_cores(monkeypatch):
 def test_an_accelerator_pads_only_light_runs(floats, widths):
     layout = layout_of(as_arrays(Case(*fa.prepare(RIVER, Hoarder(floats=floats), steps=100))))
     assert [default_width(layout, runs, Machine("gpu", 2**36)) for runs in (10, 300, 1024, 10**5)] == widths
+
+
+@pytest.mark.parametrize(("whole_loops", "widths"), [(True, [1, 256]), (False, [32, 256])])
+def test_a_wide_mixture_plays_alone_only_on_a_cpu_that_compiles_loops_whole(monkeypatch, whole_loops, widths):
+    monkeypatch.setattr(compat, "compiles_whole_loops", lambda: whole_loops)
+    case = Case(*fa.prepare(fa.instances.random_mixture(20, 4, 4, 32), fa.learners.UCLKC(), steps=100))
+    hosts = Machine("cpu", 2**36), Machine("gpu", 2**36)
+    assert [default_width(layout_of(as_arrays(case)), 100, host) for host in hosts] == widths
+
+
+def test_learners_that_compile_side_by_side_compile_once_and_give_their_own_results():
+    learners = {"a": Hoarder(floats=201), "twin": Hoarder(floats=201), "b": fa.learners.UCRL2()}
+    programs._kept.cache_clear()
+    together = run(learners, 9)
+    assert programs.Cached.cache_info().misses == 2
+    assert (together.compile_seconds > 0).values.tolist() == [True, False, True]
+    programs._kept.cache_clear()
+    for name, learner in learners.items():
+        np.testing.assert_array_equal(run(learner, 9).regret[0], together.regret.sel(learner=name))
 
 
 def test_scratch_memory_narrows_a_chunk_and_refuses_a_width_that_cannot_fit(monkeypatch):

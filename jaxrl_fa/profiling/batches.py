@@ -63,5 +63,5 @@ def _program(
     # The name is part of the key of JAX's cache on disk, from which a program would load in no time.
     batch.__name__ = f"batch_{uuid.uuid4().hex[:12]}"
     options, started = compat.compiler_options(single_run=single_run), time.perf_counter()
-    compiled = jax.jit(batch, keep_unused=True).lower(*structure.unflatten(shapes)).compile(options)
+    compiled = jax.jit(batch).lower(*structure.unflatten(shapes)).compile(options)
     return Program(compiled, time.perf_counter() - started)
