@@ -1,5 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 COLAB_PYTHON ?= python3.13
+# The peers of `make bench` install on nothing newer.
+PEER_PYTHON ?= python3.11
 BIN := .venv/bin
 
 .PHONY: demo test figure versions bench
@@ -41,13 +43,13 @@ $(BIN)/python:
 
 # statisticalrl pins its NumPy, so it gets an environment of its own.
 .venv-statisticalrl/has-package:
-	$(PYTHON) -m venv .venv-statisticalrl
+	$(PEER_PYTHON) -m venv .venv-statisticalrl
 	.venv-statisticalrl/bin/pip install -q statisticalrl==2.2507
 	touch $@
 
 # rlberry declares far more than its learners import.
 .venv-rlberry/has-package:
-	$(PYTHON) -m venv .venv-rlberry
+	$(PEER_PYTHON) -m venv .venv-rlberry
 	.venv-rlberry/bin/pip install -q --no-deps rlberry-scool==0.7.3 rlberry==0.7.3
 	.venv-rlberry/bin/pip install -q numpy scipy pandas numba gymnasium==0.29.1 dill tqdm pyyaml matplotlib adastop
 	touch $@
