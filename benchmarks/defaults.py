@@ -10,7 +10,7 @@ FAMILIES = {
     fa.learners.UCLKC(): ("queue", "maintenance", "status_updates", "reservoir", "snakes_and_ladders", "cache"),
     fa.learners.UCMNLK(): ("loyalty_ladder", "hill_climb", "assortment", "spin_glass", "tiebreak", "patrol"),
 }
-BONUSES, PRIORS, STEPS = [0, 0.125, 0.25, 0.5, 1, 2], [0.01, 0.1, 1, 10], 100_000
+BONUSES, PRIORS, STEPS = [0, 0.125, 0.25, 0.5, 1, 2], [0.001, 0.01, 0.1, 1, 10, 100, 1000], 100_000
 
 
 def means(result, parameter):

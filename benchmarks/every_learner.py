@@ -1,6 +1,6 @@
 """Time every built-in learner, and the manual's example, on a small and a large model; print a Markdown table.
 
-Each figure is from one chunk of runs through `fa.run`, of 32 on the large model, in CPU time, compilation apart.
+Each figure is from one chunk of runs through `fa.run`, of 256 or 32, in CPU time, compilation apart.
 """
 
 import argparse
@@ -11,13 +11,13 @@ from pathlib import Path
 import jaxrl_fa as fa
 
 SETTINGS = {fa.AverageReward: None, fa.Discounted: fa.Discounted(0.95), fa.FiniteHorizon: fa.FiniteHorizon(20)}
-SIZES = {"S = 20, d = 8": (20, 8, None), "S = 100, d = 32": (100, 32, 32)}
+SIZES = {"S = 20, d = 8": (20, 8, 256), "S = 100, d = 32": (100, 32, 32)}
 
 
 def manual_example():
     page = (Path(__file__).parents[1] / "docs/own-learner.md").read_text(encoding="utf-8")
     scope = {}
-    exec(re.search(r"```python\n(.*?)fa\.testing", page, re.DOTALL)[1], scope)
+    exec(re.search(r"```python\n(.*?)\nif __name__", page, re.DOTALL)[1], scope)
     return scope["RewardBonus"]
 
 

@@ -27,13 +27,15 @@ def least_seconds(work):
 
 @functools.cache
 def flops_a_second():
-    """Of float64 matrix products that fit in the L2 cache."""
+    """Of float64 matrix products that fit in the L2 cache, by the faster of XLA and BLAS."""
     size, products = 192, 50
     with fa.float64():
         matrix = jnp.full((size, size), 1 / size)
         chain = jax.jit(lambda m: jax.lax.fori_loop(0, products, lambda _, power: power @ m, m))
         compiled = chain.lower(matrix).compile(compat.compiler_options())
-        return 2 * size**3 * products / least_seconds(lambda: compiled(matrix))
+        by_xla = least_seconds(lambda: compiled(matrix))
+    by_blas = least_seconds(lambda: functools.reduce(np.matmul, [np.asarray(matrix)] * (products + 1)))
+    return 2 * size**3 * products / min(by_xla, by_blas)
 
 
 @numba.njit(fastmath=True)
