@@ -88,7 +88,7 @@ def search(program: Program, points: Any, uniform: Array) -> Point:
 
 def _sides(dim: int) -> np.ndarray:
     halves = np.eye(dim) / 2
-    return np.array([high - low for high, low in itertools.permutations(halves, 2)] or [[0.0]])
+    return np.array([high - low for high, low in itertools.permutations(halves, 2)] or [np.zeros(1)])
 
 
 def _best_on_rays(program: Program, slopes: Float[Array, "d n"]) -> tuple[Array, ...]:

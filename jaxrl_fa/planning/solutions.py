@@ -148,7 +148,7 @@ def _compiled(
     with compat.float64():
         for start in range(0, len(kernels), width):
             members = np.minimum(np.arange(start, start + width), len(kernels) - 1)
-            chunk = type(kernels[0])(*map(np.stack, zip(*(kernels[i] for i in members), strict=True)))
+            chunk = type(kernels[0])(*map(np.stack, zip(*(kernels[i] for i in members.tolist()), strict=True)))
             answer = _program(method)(chunk, rewards[members], setting, tolerances[members], most)
             answers.append([np.asarray(part) for part in answer])
     return Answer(*(np.concatenate(parts)[: len(kernels)] for parts in zip(*answers, strict=True)))
